@@ -1,0 +1,1 @@
+"""A self-hosted Slack agent that keeps its promises."""
