@@ -1,0 +1,3 @@
+from backsoon.bot.cli import main
+
+main(prog_name="backsoon")
