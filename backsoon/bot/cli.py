@@ -1,5 +1,6 @@
 """The `backsoon` program. Each command imports what it needs, so that `--help` is instant."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,3 +41,32 @@ def _settings() -> "Settings":
     settings = load_settings(chosen or ENV_FILE)
     configure_logging(settings)
     return settings
+
+
+@main.command()
+@click.option("--url", help="For HTTP mode: the public https:// address of this bot. The default is Socket Mode.")
+@click.pass_obj
+def setup(env_file: Path | None, url: str | None) -> None:
+    """Create the Slack app and write .env."""
+    from backsoon.bot.settings import ENV_FILE
+    from backsoon.bot.setup import set_up
+
+    set_up(env_file or ENV_FILE, url)
+
+
+@main.command()
+@click.argument("target", type=click.Path(path_type=Path), default=".")
+def backup(target: Path) -> None:
+    """Copy the SQLite database, even while it is in use.
+
+    TARGET is a new file, or a folder in which to make a dated one.
+    """
+    from backsoon.storage.backup import back_up
+
+    source = _settings().sqlite_path
+    if source is None:
+        raise Refused("BACKSOON_DATABASE_URL names a Postgres database. Back it up with pg_dump.")
+    if target.is_dir():
+        target /= f"backsoon-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
+    back_up(source, target)
+    click.echo(target)
