@@ -80,7 +80,7 @@ def _describe_exceptions(_: WrappedLogger, __: str, event: EventDict) -> EventDi
 
 
 def describe_error(error: BaseException) -> str:
-    """The types and codes of an error and of its causes, such as `OperationalError <- OperationalError(SQLITE_FULL)`."""
+    """The types and codes of an error and its causes: `OperationalError <- OperationalError(SQLITE_FULL)`."""
     chain: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and link not in chain:
