@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
-from backsoon.bot.settings import Settings, load_settings, parse_settings
+from backsoon.bot.settings import Settings, load_settings, parse_settings, variable_for
 from backsoon.policies.types import Feature, Refused
+from tests.support.settings_page import PAGE, current_page
 
 CLEAN = """\
 # Café team
@@ -95,3 +98,15 @@ def test_secrets_cover_tokens_and_passwords_but_not_a_plain_word():
     assert settings.secrets == ("xoxb-1", "p%40ss-w0rd", "p@ss-w0rd")
     assert not any(secret in repr(settings) for secret in settings.secrets)
     assert "backsoon" not in Settings(database_url="postgresql://bot:backsoon@db/bot").secrets
+
+
+def test_the_settings_page_gives_every_setting_as_the_code_has_it():
+    assert all(field.description for field in Settings.model_fields.values())
+    assert PAGE.read_text() == current_page(), "run: python -m tests.support.settings_page"
+
+
+def test_the_docs_name_no_setting_that_does_not_exist():
+    known = {variable_for(field) for field in Settings.model_fields}
+    root = PAGE.parents[1]
+    for page in [root / "README.md", root / ".env.example", *PAGE.parent.glob("*.md")]:
+        assert set(re.findall(r"BACKSOON_[A-Z_]+", page.read_text())) <= known, page.name
