@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSetti
 
 from backsoon.bot.settings.behaviour import BehaviourSettings
 from backsoon.bot.settings.connections import ConnectionSettings
+from backsoon.bot.settings.depth import DepthSettings
 from backsoon.bot.settings.memory import MemorySettings
 from backsoon.bot.settings.operations import OperationSettings
 from backsoon.bot.textfiles import read_text_file
@@ -23,7 +24,7 @@ PREFIX = "BACKSOON_"
 ENV_FILE = Path(".env")
 
 
-class Settings(BaseSettings, ConnectionSettings, BehaviourSettings, MemorySettings, OperationSettings):
+class Settings(BaseSettings, ConnectionSettings, BehaviourSettings, DepthSettings, MemorySettings, OperationSettings):
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, frozen=True, str_strip_whitespace=True, allow_inf_nan=False, hide_input_in_errors=True
     )
