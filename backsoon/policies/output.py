@@ -74,6 +74,11 @@ def clip(text: str, n: int) -> str:
     return text if len(text) <= n else (text[: max(n - 1, 0)].rstrip() + "…")[:n]
 
 
+def dollars(amount: float) -> str:
+    """To the cent, or closer for the small sums that a single call costs."""
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
 def preview(markdown: str) -> str:
     """One short line of mrkdwn for a notification. Only mentions of a person or a channel stay live."""
     opening = safe(markdown)[: PREVIEW_CHARS * 10]
