@@ -83,8 +83,8 @@ _CLOCK = r"(\d{1,2})(?:[:.]?([0-5]\d))? ?(?:([ap])\.?m\.?)?"
 _HOURS = re.compile(rf"(?:from )?{_CLOCK} ?(?:[-\u2010-\u2015\u2212]|to|until) ?{_CLOCK}", re.IGNORECASE | re.ASCII)
 # The group that matches is the value.
 _SHAPES = {
-    "channel": re.compile(r"<#(\w+)(?:\|.*)?>|(#[^\s#]+|[CGD][A-Z0-9]{2,})"),
-    "people": re.compile(r"<@(\w+)(?:\|.*)?>|@?([UW][A-Z0-9]{2,})"),
+    "channel": re.compile(r"<#(\w+)(?:\|.*)?>|(#[^\s#]+|[CGD][A-Z0-9_]{2,})"),
+    "people": re.compile(r"<@(\w+)(?:\|.*)?>|@?([UW][A-Z0-9_]{2,})"),
     "everything": re.compile(r"(all)", re.IGNORECASE),
     "reset": re.compile(r"(default|off|none|reset|clear)", re.IGNORECASE),
     "id": re.compile(r"#?([\w-]{1,64})", re.ASCII),

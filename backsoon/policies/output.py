@@ -21,7 +21,7 @@ _MAYBE_PING = re.compile(rf"@{_EVERYONE}|<\\?!(?:{_EVERYONE}|group|subteam)|<@S"
 
 _FENCE = re.compile(r"[ \t>]*+(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _CODE_SPAN = re.compile(r"((?<![`\\])(?:`[^`]++`|``(?!`)(?:[^`]|`(?!`))++``)(?!`))")
-_MENTION = re.compile(r"(<[@#][UWCGD][A-Z0-9]+)(?:\|[^<>]*)?>")
+_MENTION = re.compile(r"(<[@#][UWCGD][A-Z0-9_]+)(?:\|[^<>]*)?>")
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
 _MARKUP = re.compile(r"^ *(?:#{1,6} |> |```.*|[|: -]{3,}$)|\*\*|~~|`", re.MULTILINE)
 PREVIEW_CHARS = 300
@@ -69,6 +69,11 @@ def escape(text: str) -> str:
     return _TYPED_PING.sub(f"@{JOINER}", text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def inert(text: str) -> str:
+    """As `escape`, but mentions of a person or a channel still read as names."""
+    return "".join(f"{piece}>" if index % 2 else escape(piece) for index, piece in enumerate(_MENTION.split(text)))
+
+
 def clip(text: str, n: int) -> str:
     """At most `n` characters, ending in an ellipsis if any were cut. Redact first: half a secret has no shape."""
     return text if len(text) <= n else (text[: max(n - 1, 0)].rstrip() + "…")[:n]
@@ -83,8 +88,7 @@ def preview(markdown: str) -> str:
     """One short line of mrkdwn for a notification. Only mentions of a person or a channel stay live."""
     opening = safe(markdown)[: PREVIEW_CHARS * 10]
     line = clip(" ".join(_MARKUP.sub("", _LINK.sub(r"\1", opening)).split()), PREVIEW_CHARS)
-    pieces = _MENTION.split(line)
-    return "".join(f"{piece}>" if index % 2 else escape(piece) for index, piece in enumerate(pieces)) or "…"
+    return inert(line) or "…"
 
 
 def _defuse(text: str) -> str:
