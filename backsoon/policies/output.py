@@ -81,7 +81,8 @@ def clip(text: str, n: int) -> str:
 
 def dollars(amount: float) -> str:
     """To the cent, or closer for the small sums that a single call costs."""
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+    places = 2 if amount >= 0.1 or round(amount, 4) == round(amount, 2) else 3 if amount >= 0.01 else 4
+    return f"${amount:,.{places}f}"
 
 
 def preview(markdown: str) -> str:
