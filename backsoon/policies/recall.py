@@ -17,7 +17,7 @@ CROWD_PENALTY = 0.6
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    id: str
+    id: int  # 0 until it is stored
     text: str
     importance: int  # 1-10
     at: float  # when it was last stated

@@ -2,7 +2,8 @@
 
 - Embeddings cannot tell "ships on Tuesday" from "ships on Thursday", so nearness only nominates a pair. Equal text, or
   the fast model's judgement, decides. Without either, both notes are kept.
-- A note changes another only if it may reach that note's audience: a word in private never edits what a channel knows.
+- Two notes meet only if each may reach the other's audience. A word in private never edits what a channel knows, and
+  a public note is never merged into a private one.
 - A statement changes nothing that was stated after it, and is dropped if something later contradicts it.
 """
 
@@ -53,8 +54,8 @@ def in_doubt(new: Note, neighbours: Sequence[Note]) -> list[Note]:
     return [old for old in neighbours if not same_words(new.text, old.text)]
 
 
-def reconcile(new: Note, neighbours: Sequence[Note], judged: Mapping[str, Relation]) -> Change:
-    """`neighbours` are the related notes whose audience `new` may reach; `judged` is keyed by their ids."""
+def reconcile(new: Note, neighbours: Sequence[Note], judged: Mapping[int, Relation]) -> Change:
+    """`neighbours` are the related notes that `new` may meet; `judged` is keyed by their ids."""
 
     def related(relation: Relation) -> list[Note]:
         return [

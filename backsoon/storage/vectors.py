@@ -1,6 +1,6 @@
 """The notes' vectors in memory, for an exact search by cosine. Importing this module imports numpy.
 
-It is a copy of what the database holds, brought up to date with `apply`. One thread uses it at a time.
+It is a copy of what the database holds. One thread uses it at a time.
 """
 
 from collections.abc import Iterable, Set
@@ -16,14 +16,14 @@ BLOCK = 4096
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    id: str
-    vector: bytes | None  # None removes the note
+    id: int
+    vector: bytes
     sources: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    id: str
+    id: int
     sources: frozenset[str]
     cosine: float
     crowding: float  # its mean cosine with the places on the shortlist, empty ones included
@@ -31,17 +31,18 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Matches:
-    """One query's cosines, kept so that the shortlist can be drawn again as more sources turn out to be barred."""
+    """One query's cosines, kept so that the shortlist can be drawn again as notes turn out to be barred or gone."""
 
     blocks: list[NDArray[np.float32]]
     cosines: NDArray[np.float32]
     rows: list[int]  # nearest first
-    ids: list[str]
+    ids: list[int]
     sources: list[frozenset[str]]
 
-    def shortlist(self, count: int, barred: Set[str] = frozenset()) -> list[Hit]:
+    def shortlist(self, count: int, barred: Set[str] = frozenset(), gone: Set[int] = frozenset()) -> list[Hit]:
         """The nearest notes among those that draw on no barred source."""
-        rows = list(islice((row for row in self.rows if self.sources[row].isdisjoint(barred)), count))
+        left = (row for row in self.rows if self.sources[row].isdisjoint(barred) and self.ids[row] not in gone)
+        rows = list(islice(left, count))
         if not rows:
             return []
         vectors = np.stack([self.blocks[row // BLOCK][row % BLOCK] for row in rows])
@@ -55,20 +56,25 @@ class Matches:
 class VectorIndex:
     def __init__(self) -> None:
         self._blocks: list[NDArray[np.float32]] = []
-        self._ids: list[str] = []
+        self._ids: list[int] = []
         self._sources: list[frozenset[str]] = []
-        self._rows: dict[str, int] = {}
+        self._rows: dict[int, int] = {}
         self._free: list[int] = []
         self._shared: dict[frozenset[str], frozenset[str]] = {}  # most notes have the same few sets of sources
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def apply(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
-            if entry.vector is not None:
-                self._put(entry, np.frombuffer(entry.vector, "<f4"))
-            elif (row := self._rows.pop(entry.id, None)) is not None:
+            vector = np.frombuffer(entry.vector, "<f4")
+            if entry.id not in self._rows:
+                self._rows[entry.id] = self._free.pop() if self._free else self._new_row(len(vector))
+            row = self._rows[entry.id]
+            self._blocks[row // BLOCK][row % BLOCK] = vector
+            self._ids[row] = entry.id
+            self._sources[row] = self._shared.setdefault(entry.sources, entry.sources)
+
+    def remove(self, ids: Iterable[int]) -> None:
+        for id in ids:
+            if (row := self._rows.pop(id, None)) is not None:
                 self._blocks[row // BLOCK][row % BLOCK] = 0  # a cosine of 0 is under every floor
                 self._free.append(row)
 
@@ -82,17 +88,9 @@ class VectorIndex:
         rows = near[np.argsort(-cosines[near])].tolist()
         return Matches(self._blocks, cosines, rows, self._ids.copy(), self._sources.copy())
 
-    def _put(self, entry: Entry, vector: NDArray[np.float32]) -> None:
-        row = self._rows.get(entry.id)
-        if row is None:
-            row = self._rows[entry.id] = self._free.pop() if self._free else self._new_row(len(vector))
-        self._blocks[row // BLOCK][row % BLOCK] = vector
-        self._ids[row] = entry.id
-        self._sources[row] = self._shared.setdefault(entry.sources, entry.sources)
-
     def _new_row(self, width: int) -> int:
         if len(self._ids) % BLOCK == 0:
             self._blocks.append(np.zeros((BLOCK, width), np.float32))
-        self._ids.append("")
+        self._ids.append(0)
         self._sources.append(frozenset())
         return len(self._ids) - 1

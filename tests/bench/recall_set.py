@@ -127,14 +127,14 @@ def build(now, count=2000, seed=1):
     ]
     rows = [line.split(" | ") for line in written + chance.sample(generated, count - len(written))]
     notes = [
-        Note(f"n{index}", text, chance.randint(1, 10), now - chance.uniform(0, 180 * DAY), "C1", frozenset({"C1"}))
+        Note(index + 1, text, chance.randint(1, 10), now - chance.uniform(0, 180 * DAY), "C1", frozenset({"C1"}))
         for index, (text, *_) in enumerate(rows)
     ]
     size = len(written)
     return notes, {
-        "paraphrased": [(f"n{index}", rows[index][1]) for index in range(size)],
-        "indirect": [(f"n{index}", rows[index][2]) for index in range(size)],
-        "look-alike": [(f"n{index}", rows[index][1]) for index in range(size, 2 * size)],
+        "paraphrased": [(index + 1, rows[index][1]) for index in range(size)],
+        "indirect": [(index + 1, rows[index][2]) for index in range(size)],
+        "look-alike": [(index + 1, rows[index][1]) for index in range(size, 2 * size)],
     }
 
 

@@ -21,6 +21,7 @@ channel_sets = st.frozensets(st.sampled_from(["C1", "C2", "G1", "D1"]))
 
 
 def note(id, text="", importance=5, age=0):
+    """The policies only compare ids, so names serve."""
     return Note(id, text or id, importance, NOW - age, "C1", HERE)
 
 
@@ -56,7 +57,7 @@ def test_a_fresh_important_note_does_not_swamp_an_old_one_that_answers_the_quest
 
 def test_a_crowd_of_look_alikes_does_not_bury_the_note_that_differs():
     index = VectorIndex()
-    index.apply([Entry(f"crowd{n}", unit(1, 1.6, 0), HERE) for n in range(30)] + [Entry("lone", unit(1, 0, 2), HERE)])
+    index.add([Entry(f"crowd{n}", unit(1, 1.6, 0), HERE) for n in range(30)] + [Entry("lone", unit(1, 0, 2), HERE)])
     hits = index.search(unit(1, 0, 0), 0.15).shortlist(40)
     assert hits[-1].id == "lone"
     assert order(*(Candidate(note(hit.id), hit.cosine, hit.crowding) for hit in hits))[0] == "lone"
@@ -67,8 +68,8 @@ def test_a_crowd_of_look_alikes_does_not_bury_the_note_that_differs():
 def test_the_shortlist_is_the_nearest_of_what_is_neither_removed_nor_barred(changes, barred):
     index, kept = VectorIndex(), {}
     for id, slope, sources in changes:
-        index.apply([Entry(str(id), slope and unit(slope, 10), sources)])
-        kept[str(id)] = (slope, sources)
+        index.add([Entry(id, unit(slope, 10), sources)]) if slope else index.remove([id])
+        kept[id] = (slope, sources)
     allowed = {id: slope for id, (slope, sources) in kept.items() if slope and not sources & barred}
     hits = index.search(unit(1, 0), 0.01).shortlist(3, barred)
     assert [allowed[hit.id] for hit in hits] == sorted(allowed.values(), reverse=True)[:3]
@@ -76,8 +77,8 @@ def test_the_shortlist_is_the_nearest_of_what_is_neither_removed_nor_barred(chan
 
 def test_thousands_of_nearer_barred_notes_do_not_crowd_out_a_readable_one():
     index = VectorIndex()
-    index.apply(Entry(f"private{n}", unit(1, 0), frozenset({"D1"})) for n in range(BLOCK + 1))
-    index.apply([Entry("public", unit(1, 1), HERE)])
+    index.add(Entry(f"private{n}", unit(1, 0), frozenset({"D1"})) for n in range(BLOCK + 1))
+    index.add([Entry("public", unit(1, 1), HERE)])
     assert [hit.id for hit in index.search(unit(1, 0), 0.15).shortlist(5, {"D1"})] == ["public"]
 
 

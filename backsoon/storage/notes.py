@@ -1,0 +1,84 @@
+"""Queries on notes."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel import col, delete, func, select, update
+
+from backsoon.policies.recall import Note
+from backsoon.policies.reconcile import Change
+from backsoon.storage.database import Tx
+from backsoon.storage.memory_tables import Note as Row
+from backsoon.storage.memory_tables import Origin
+
+# In the order of Note's fields. Leaving out the vector and the ORM makes a shortlist several times quicker to load.
+_NOTES = sa.select(
+    *map(col, (Row.id, Row.text, Row.importance, Row.at, Row.channel, Row.sources, Row.owner, Row.thread))
+)
+
+
+def _load(tx: Tx, query: sa.Select[*tuple[Any, ...]]) -> list[Note]:
+    return [
+        Note(id, text, importance, at, channel, frozenset(sources), owner, thread)
+        for id, text, importance, at, channel, sources, owner, thread in tx.connection().execute(query)
+    ]
+
+
+def by_ids(tx: Tx, ids: Collection[int]) -> list[Note]:
+    return _load(tx, _NOTES.where(col(Row.id).in_(ids)))
+
+
+def newest_in(tx: Tx, channel: str, limit: int, skip: int = 0) -> list[Note]:
+    query = _NOTES.where(col(Row.channel) == channel).order_by(col(Row.at).desc(), col(Row.id).desc())
+    return _load(tx, query.limit(limit).offset(skip))
+
+
+def after(tx: Tx, id: int, limit: int) -> list[Row]:
+    return list(tx.exec(select(Row).where(Row.id > id).order_by(col(Row.id)).limit(limit)))
+
+
+def added_since(tx: Tx, id: int, channel: str) -> bool:
+    return bool(tx.exec(select(func.count()).where(Row.id > id, Row.channel == channel)).one())
+
+
+def set_vectors(tx: Tx, rows: Iterable[Row]) -> None:
+    for row in rows:
+        tx.exec(update(Row).where(col(Row.id) == row.id).values(model=row.model, vector=row.vector))
+
+
+def add(tx: Tx, note: Note, model: str, vector: bytes, origins: Iterable[str] = ()) -> Note:
+    """`origins` are the `ts` of messages in the note's channel."""
+    row = Row(
+        channel=note.channel,
+        thread=note.thread,
+        owner=note.owner,
+        at=note.at,
+        importance=note.importance,
+        sources=sorted(note.sources),
+        text=note.text,
+        model=model,
+        vector=vector,
+    )
+    tx.add(row)
+    tx.flush()
+    tx.add_all(Origin(channel=note.channel, ts=ts, note_id=row.id) for ts in set(origins))
+    return replace(note, id=row.id)
+
+
+def apply(tx: Tx, change: Change, model: str, vector: bytes, origins: Iterable[str]) -> Note:
+    remove(tx, [note.id for note in change.drop])
+    kept = change.keep
+    if not kept.id:
+        return add(tx, kept, model, vector, origins)
+    tx.exec(update(Row).where(col(Row.id) == kept.id).values(at=kept.at, importance=kept.importance))
+    return kept
+
+
+def remove(tx: Tx, ids: Collection[int]) -> None:
+    tx.exec(delete(Row).where(col(Row.id).in_(ids)))
+
+
+def from_message(tx: Tx, channel: str, ts: str) -> list[int]:
+    return list(tx.exec(select(Origin.note_id).where(Origin.channel == channel, Origin.ts == ts)))
