@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Self
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from backsoon.adapters.sandbox.content import Json
 from backsoon.adapters.sandbox.errors import Refusal
@@ -46,7 +47,7 @@ class Sandbox(Interactions):
         self.faults = Faults()
         self.latency = latency
         self._limits = RateLimits() if rate_limits else None
-        app = web.Application(client_max_size=LARGEST_REQUEST)
+        app = web.Application(client_max_size=LARGEST_REQUEST, middlewares=[_refuse_other_sites])
         app.router.add_route("*", "/api/{method}", self._serve_api)
         app.router.add_get("/socket", self._serve_socket)
         app.router.add_get("/files-pri/{team}-{file}/{name}", self._serve_file)
@@ -63,6 +64,10 @@ class Sandbox(Interactions):
     async def __aexit__(self, *_: object) -> None:
         await self.link.close()
         await self._runner.cleanup()
+
+    def mount(self, routes: Iterable[web.AbstractRouteDef]) -> None:
+        """Serve more routes. Call it before the sandbox starts."""
+        self._runner.app.add_routes(routes)
 
     @property
     def api_url(self) -> str:
@@ -187,6 +192,19 @@ class Sandbox(Interactions):
                 call.result = call.result or refused
                 return web.json_response(refused)
         return None
+
+
+@web.middleware
+async def _refuse_other_sites(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Any web page can aim requests at loopback, also under a name of its own that resolves there."""
+    own = f"http://{request.host}"
+    if (
+        request.host.partition(":")[0] not in ("127.0.0.1", "localhost")
+        or request.headers.get("origin", own) != own
+        or request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    ):
+        raise web.HTTPForbidden(text="The sandbox answers only its own page. Type its address in the address bar.")
+    return await handler(request)
 
 
 def _throttled(call: Call, seconds: str) -> web.Response:
