@@ -5,17 +5,19 @@ all workers, so whatever one reads and then decides cannot race with another.
 """
 
 import asyncio
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
+from sqlalchemy import exc
 from sqlmodel import Session
 
 from backsoon.policies.types import Refused
@@ -24,6 +26,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 WRITE_LOCK = 0x6261636B  # any number that all workers share
+DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +36,14 @@ class Job:
     at: float = 0
     lane: str | None = None
     attempt: int = 0
+    # A lane runs in order of id.
+    id: str = field(default_factory=lambda: f"{time.time_ns()}-{secrets.token_hex(4)}", compare=False)
 
 
 class Queue(Protocol):
     def put(self, session: Session, job: Job) -> None: ...
     def wake(self, job: Job) -> None: ...
+    def abandon(self, job: Job) -> None: ...
 
 
 class Tx(Session):
@@ -61,6 +67,7 @@ class Database:
         self.path = Path(parsed.database or "") if parsed.get_backend_name() == "sqlite" else None
         self.sql = _sqlite(self.path) if self.path else _postgres(parsed)
         self.queue: Queue | None = None
+        self.fence: Callable[[sa.Connection], None] = lambda _: None  # raises if this worker may no longer write
         self._writer = ThreadPoolExecutor(1, "db-write")
         self._readers = ThreadPoolExecutor(3, "db-read")
         self._claim: FileLock | None = None
@@ -80,12 +87,20 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Tx]:
-        with self.locked() as connection, Tx(connection) as tx:
-            yield tx
-            tx.flush()
-            for job in tx.jobs:
-                self._queue.put(tx, job)
-        for job in tx.jobs:
+        jobs: list[Job] = []
+        try:
+            with self.locked() as connection, Tx(connection) as tx:
+                self.fence(connection)
+                yield tx
+                tx.flush()
+                jobs = tx.jobs
+                for job in jobs:
+                    self._queue.put(tx, job)
+        except BaseException:
+            for job in jobs:  # a commit that fails may have happened all the same
+                self._queue.abandon(job)
+            raise
+        for job in jobs:
             self._queue.wake(job)
 
     @contextmanager
@@ -147,10 +162,19 @@ def _sqlite(path: Path) -> sa.Engine:
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
-    return sa.create_engine(
+    engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": 5},
+        connect_args={"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2},
         pool_size=20,
+        pool_use_lifo=True,
         pool_pre_ping=True,
         hide_parameters=True,
     )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A worker that freezes or vanishes in mid-transaction must not keep the write lock.
+        connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+        connection.commit()
+
+    return engine
