@@ -83,6 +83,7 @@ class Engine:
             "executor_id": self.worker,
             "max_executor_threads": 4,
             "use_listen_notify": False,
+            "notification_listener_polling_interval_sec": 0.1,  # it has nothing to poll, but a stop waits for it
             "run_migrations": False,
             "log_level": "WARNING",
         }
