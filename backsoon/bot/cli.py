@@ -1,5 +1,6 @@
 """The `backsoon` program. Each command imports what it needs, so that `--help` is instant."""
 
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,4 +70,30 @@ def backup(target: Path) -> None:
     if target.is_dir():
         target /= f"backsoon-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     back_up(source, target)
+    click.echo(target)
+
+
+@main.command()
+@click.option("--csv", is_flag=True, help="Write CSV in place of JSON Lines.")
+@click.option("--since", metavar="TIME", help="From this ISO 8601 date or time; UTC unless it has an offset.")
+@click.option("--until", metavar="TIME", help="Up to, but not including, this date or time.")
+@click.option("--kind", type=click.Choice(["verdict", "decision", "admin", "effect", "reentry"], case_sensitive=False))
+@click.option("--channel", metavar="ID", help="Only this conversation.")
+@click.option("--actor", metavar="ID", help="Only what this person did.")
+@click.option("--reentry", "reentry_id", type=click.IntRange(1, 2**31 - 1), metavar="ID", help="Only this re-entry.")
+def audit(**filters: Any) -> None:
+    """Write the audit trail to standard output, oldest first."""
+    from backsoon.bot.records import export_audit
+
+    export_audit(_settings(), sys.stdout, **filters)
+
+
+@main.command()
+@click.argument("target", type=FILE, default="backsoon-report.html")
+@click.option("--days", type=click.IntRange(1, 3660), default=30, show_default=True, help="How far to look back.")
+def report(target: Path, days: int) -> None:
+    """Write one HTML page with plots of cost, depth, cache hits, verdicts and trust."""
+    from backsoon.bot.records import write_report
+
+    write_report(_settings(), target, days)
     click.echo(target)

@@ -122,16 +122,18 @@ class Database:
         return self.queue
 
     def claim(self) -> None:
-        """SQLite serves one bot. Commands that only read need no claim."""
-        if self.path:
-            self._claim = FileLock(f"{self.path.resolve()}.lock", thread_local=False)
-            try:
-                self._claim.acquire(blocking=False)
-            except Timeout:
-                raise Refused(
-                    f"Another Backsoon is already serving from {self.path}. "
-                    "Stop it, or set BACKSOON_DATABASE_URL to a Postgres database to run several."
-                ) from None
+        """Call first, to serve. SQLite serves one bot. Commands that only read need no claim."""
+        if not self.path:
+            sa.event.listen(self.sql, "connect", _bound_transactions)
+            return
+        self._claim = FileLock(f"{self.path.resolve()}.lock", thread_local=False)
+        try:
+            self._claim.acquire(blocking=False)
+        except Timeout:
+            raise Refused(
+                f"Another Backsoon is already serving from {self.path}. "
+                "Stop it, or set BACKSOON_DATABASE_URL to a Postgres database to run several."
+            ) from None
 
     def close(self) -> None:
         self._writer.shutdown()
@@ -162,7 +164,7 @@ def _sqlite(path: Path) -> sa.Engine:
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
-    engine = sa.create_engine(
+    return sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args={"connect_timeout": 5, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2},
         pool_size=20,
@@ -171,10 +173,8 @@ def _postgres(url: sa.URL) -> sa.Engine:
         hide_parameters=True,
     )
 
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        # A worker that freezes or vanishes in mid-transaction must not keep the write lock.
-        connection.execute("SET idle_in_transaction_session_timeout = '10s'")
-        connection.commit()
 
-    return engine
+def _bound_transactions(connection: Any, _: object) -> None:
+    """A worker that freezes or vanishes in mid-transaction must not keep the write lock."""
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    connection.commit()

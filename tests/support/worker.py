@@ -32,6 +32,7 @@ async def main(url):
             )
 
     db = Database(url)
+    db.claim()
     migrate(db)
     engine = Engine(db, {"work": work})
     await engine.prepare()
