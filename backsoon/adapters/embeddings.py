@@ -14,7 +14,10 @@ from backsoon.policies.types import Refused
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
-MISSING_EXTRA = "The feature `memory` needs its package extra. Install it with: pip install 'backsoon[memory]'"
+MISSING_EXTRA = (
+    "The feature `memory` needs its package extra. In the Backsoon checkout, run: pip install '.[memory]' "
+    "(or start it with: make run EXTRAS=memory)"
+)
 # A recall waits behind at most one batch of someone else's bulk work.
 BATCH = 16
 
