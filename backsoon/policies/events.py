@@ -1,5 +1,6 @@
 """What Slack tells the bot, in our own words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from backsoon.policies.types import Message, Person
@@ -14,6 +15,7 @@ class Posted:
 class Edited:
     message: Message
     previous: str  # the text before the edit; empty when it is not known
+    at: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,14 @@ class HomeOpened:
 
 
 @dataclass(frozen=True, slots=True)
+class CaughtUp:
+    """A channel's history after a gap. Only there do missed reactions show."""
+
+    channel: str
+    messages: Sequence[Message]
+
+
+@dataclass(frozen=True, slots=True)
 class Noise:
     reason: str
 
@@ -88,5 +98,6 @@ Event = (
     | ChannelChanged
     | PersonChanged
     | HomeOpened
+    | CaughtUp
     | Noise
 )

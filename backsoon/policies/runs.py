@@ -1,5 +1,6 @@
 """The words for a run's kind, state and ending."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -24,3 +25,20 @@ class Ending(StrEnum):
     STOPPED = "stopped"  # by a person
     FAILED = "failed"
     AWAITING = "awaiting"  # a verdict on a tool call
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    ending: Ending
+    text: str = ""  # what there is to say
+    reason: str = ""  # why it ended, unless it simply finished
+
+
+def words_for(result: Result) -> str:
+    """Every run ends in words: its answer, the best so far with the bound that it met, or a plain error."""
+    text = result.text.strip()
+    if result.ending is Ending.FAILED:
+        return f"I could not finish this. {result.reason}"
+    if result.ending in (Ending.CUT_OFF, Ending.STUCK):
+        return f"{text}\n\n_This run stopped early: {result.reason}._" if text else f"I had to stop: {result.reason}."
+    return text or "I have nothing to add."

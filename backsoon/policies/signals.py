@@ -55,9 +55,9 @@ def says_stop(text: str) -> bool:
     return len(text) < 100 and _STOP.fullmatch(MENTION.sub("", text)) is not None
 
 
-def alone_with_bot(thread: Sequence[Message], user: str) -> bool:
+def alone_with_bot(thread: Sequence[Message], user: str, me: str) -> bool:
     """No other person has spoken in the thread, or been spoken to."""
     people = [message for message in thread if not message.bot_id]
-    bots = {message.user for message in thread if message.bot_id}
+    bots = {me} | {message.user for message in thread if message.bot_id}
     named = {found for message in people for found in MENTION.findall(message.text)}
     return {message.user for message in people} | (named - bots) <= {user}

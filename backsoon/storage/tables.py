@@ -77,7 +77,7 @@ class Signal(SQLModel, table=True):
 
 
 class Run(SQLModel, table=True):
-    __table_args__ = (Index("ix_run_task_state", "task_id", "state"),)
+    __table_args__ = (Index("ix_run_task_state", "task_id", "state"), Index("ix_run_state_owner", "state", "owner"))
 
     id: str = Field(primary_key=True)
     task_id: str
@@ -165,6 +165,8 @@ class Reentry(SQLModel, table=True):
     window_seconds: float | None = None
     watched: str | None = None  # the channel of `event`
     event: Json = json_of(dict)
+    since: float = 0  # only what happens after this counts
+    baseline_at: float = 0  # on messages older than this, history cannot tell a new reaction from an old one
     past_matches: str = ""  # how often it would have matched in the week before it was set
     expires_at: float | None = None
     revision: int | None = Field(default=None, index=True)  # lets every worker keep its index of waits current
@@ -190,7 +192,7 @@ class Match(SQLModel, table=True):
 
     reentry_id: int = Field(primary_key=True)
     key: str = Field(primary_key=True)  # a message counts once
-    state: str  # a storage.reentries.MatchState
+    state: str  # a storage.matches.MatchState
     at: float
     channel: str
     ts: str
@@ -226,7 +228,7 @@ class Proposal(SQLModel, table=True):
     vouched: bool = False
     urgent: bool = False
     destructive_tool: bool = False
-    created_at: float = Field(index=True)
+    created_at: float = Field(default=0, index=True)
     state: str = State.PROPOSED
     rule: str = ""  # the kernel.Rule of the last verdict
     reason: str = words()
@@ -249,25 +251,24 @@ class Delivery(SQLModel, table=True):
 
     id: int = Field(default=None, primary_key=True)
     key: str = Field(unique=True)  # also in the message's metadata
-    line: str  # messages in one line go out in order
+    line: str = ""  # messages in one line go out in order
     kind: str  # a storage.deliveries.Kind
     channel: str  # a user id stands for their DM, until it is sent
     thread: str | None = None
+    heading: str = words()  # mrkdwn, in the bot's own words, above the text
     text: str = words()  # Markdown, already made safe
     blocks: list[Json] = json_of(list)  # shown under the text
     view: str = ""  # names what draws the message afresh from the database
+    drawn: str = ""  # a digest of what the view last showed
     owner: str = ""
     sources: list[str] = json_of(list)
     run_id: str | None = Field(default=None, index=True)
     proposal_id: int | None = Field(default=None, index=True)
     stream: str = ""  # the ts of a live message to finish, in place of a new one
-    created_at: float = Field(index=True)
+    created_at: float = Field(default=0, index=True)
     open: bool = True
-    state: str  # a storage.deliveries.Progress
-    worker: str = ""
+    state: str = ""  # a storage.deliveries.Progress
     attempts: int = 0
-    attempted_at: float = 0  # the first attempt
-    not_before: float = 0
     ts: str = Field(default="", index=True)
     error: str = ""
 

@@ -35,9 +35,11 @@ def upgrade() -> None:
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("channel", sa.String(), nullable=False),
         sa.Column("thread", sa.String(), nullable=True),
+        sa.Column("heading", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("blocks", sa.JSON(), nullable=False),
         sa.Column("view", sa.String(), nullable=False),
+        sa.Column("drawn", sa.String(), nullable=False),
         sa.Column("owner", sa.String(), nullable=False),
         sa.Column("sources", sa.JSON(), nullable=False),
         sa.Column("run_id", sa.String(), nullable=True),
@@ -46,10 +48,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.Column("open", sa.Boolean(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
-        sa.Column("worker", sa.String(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
-        sa.Column("attempted_at", sa.Float(), nullable=False),
-        sa.Column("not_before", sa.Float(), nullable=False),
         sa.Column("ts", sa.String(), nullable=False),
         sa.Column("error", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -164,6 +163,8 @@ def upgrade() -> None:
         sa.Column("window_seconds", sa.Float(), nullable=True),
         sa.Column("watched", sa.String(), nullable=True),
         sa.Column("event", sa.JSON(), nullable=False),
+        sa.Column("since", sa.Float(), nullable=False),
+        sa.Column("baseline_at", sa.Float(), nullable=False),
         sa.Column("past_matches", sa.String(), nullable=False),
         sa.Column("expires_at", sa.Float(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=True),
@@ -226,6 +227,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_run_reentry_id", "run", ["reentry_id"])
     op.create_index("ix_run_started_at", "run", ["started_at"])
+    op.create_index("ix_run_state_owner", "run", ["state", "owner"])
     op.create_index("ix_run_task_state", "run", ["task_id", "state"])
     op.create_table(
         "scope",

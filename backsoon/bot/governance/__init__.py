@@ -1,0 +1,1 @@
+"""The kernel at work: `judging` asks it about a proposal and acts on its verdict; `deciding` takes people's word."""

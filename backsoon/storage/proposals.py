@@ -1,0 +1,60 @@
+"""Proposals, and the quota that they have taken."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, select
+
+from backsoon.policies.kernel import OPEN, State
+from backsoon.storage import deliveries
+from backsoon.storage.database import Tx
+from backsoon.storage.tables import Proposal, Reentry
+
+_PASSING = (State.PROPOSED, State.ALLOWED, State.STARTED)  # too brief to be worth an edit of the receipt
+
+
+def add(tx: Tx, proposal: Proposal) -> Proposal:
+    """Puts a proposal before the kernel, unless one with its key was put already."""
+    if earlier := by_key(tx, proposal.key):
+        return earlier
+    proposal.created_at = tx.now
+    tx.add(proposal)
+    tx.flush()
+    rejudge(tx, proposal)
+    return proposal
+
+
+def rejudge(tx: Tx, proposal: Proposal, at: float = 0) -> None:
+    tx.enqueue("judge", proposal.id, at=at, lane=deliveries.line_of(proposal.channel, proposal.thread))
+
+
+def move(tx: Tx, proposal: Proposal, state: State, reason: str | None = None) -> None:
+    """Changes its state, and so what its cards and its receipt show."""
+    proposal.state = state
+    if reason is not None:
+        proposal.reason = reason
+    for card in deliveries.of_proposal(tx, proposal.id, deliveries.Kind.CARD) if proposal.approvers else ():
+        if card.view:
+            deliveries.redraw(tx, card.id)
+    if proposal.reentry_id and state not in _PASSING and (reentry := tx.get(Reentry, proposal.reentry_id)):
+        deliveries.redraw(tx, reentry.receipt_id)
+
+
+def by_key(tx: Tx, key: str) -> Proposal | None:
+    return tx.exec(select(Proposal).where(Proposal.key == key)).first()
+
+
+def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Proposal]:
+    """Latest first."""
+    query = select(Proposal).where(Proposal.reentry_id == reentry)
+    return tx.exec(query.order_by(col(Proposal.id).desc()).limit(most)).all()
+
+
+def open_in(tx: Tx, task: str) -> Sequence[Proposal]:
+    query = select(Proposal).where(Proposal.task_id == task, col(Proposal.state).in_(OPEN))
+    return tx.exec(query.order_by(col(Proposal.id))).all()
+
+
+def counted(tx: Tx, since: float, **equal: object) -> list[float]:
+    """When quota was taken by the proposals that have these values; oldest first."""
+    query = select(Proposal.counted_at).where(col(Proposal.counted_at) > since).filter_by(**equal)
+    return [at for at in tx.exec(query.order_by(col(Proposal.counted_at))) if at]

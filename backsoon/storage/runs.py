@@ -1,0 +1,82 @@
+"""Runs and their transcripts."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, delete, insert, select, update
+
+from backsoon.policies.runs import Ending, RunState
+from backsoon.policies.types import Json
+from backsoon.storage.database import Tx
+from backsoon.storage.tables import Prefix, Run, Step
+
+# Others write these while a run goes on.
+_NOT_THE_LOOPS = {"id", "task_id", "stream", "feedback"}
+
+
+def save(tx: Tx, run: Run, messages: Sequence[Json], stored: int | None) -> bool:
+    """Stores a run and the end of its transcript. Fails if it was stopped, or another worker has taken it further."""
+    connection, values = tx.connection(), run.model_dump() | {"length": len(messages)}
+    if stored is None:
+        connection.execute(insert(Run), values)
+    else:
+        mine = update(Run).where(col(Run.id) == run.id, col(Run.length) == stored, col(Run.state) == RunState.RUNNING)
+        if not connection.execute(mine, {name: values[name] for name in values.keys() - _NOT_THE_LOOPS}).rowcount:
+            return False
+    steps = [{"run_id": run.id, "position": n, "message": messages[n]} for n in range(stored or 0, len(messages))]
+    if steps:
+        connection.execute(insert(Step), steps)
+    return True
+
+
+def save_prefix(tx: Tx, prefix: Prefix) -> None:
+    tx.merge(prefix)
+
+
+def load(tx: Tx, run: Run) -> tuple[Prefix, list[Json]]:
+    transcript = select(Step.message).where(Step.run_id == run.id).order_by(col(Step.position))
+    return tx.get_one(Prefix, run.prefix), [dict(message) for message in tx.exec(transcript)]
+
+
+def running(tx: Tx, task: str) -> Run | None:
+    query = select(Run).where(Run.task_id == task, Run.state == RunState.RUNNING, col(Run.parent_id).is_(None))
+    return tx.exec(query).first()
+
+
+def running_for(tx: Tx, owner: str, channel: str) -> list[Run]:
+    query = select(Run).where(Run.state == RunState.RUNNING, Run.owner == owner, col(Run.parent_id).is_(None))
+    return [run for run in tx.exec(query) if run.task_id.startswith(f"{channel}:")]
+
+
+def is_running(tx: Tx, run: str) -> bool:
+    return tx.exec(select(Run.state).where(Run.id == run)).first() == RunState.RUNNING
+
+
+def was_stopped(tx: Tx, run: str | None) -> bool:
+    return run is not None and tx.exec(select(Run.outcome).where(Run.id == run)).first() == Ending.STOPPED
+
+
+def stop(tx: Tx, run: Run, reason: str) -> None:
+    """Ends a run from outside, with its subagents."""
+    for each in tx.exec(select(Run).where(Run.task_id == run.task_id, Run.state == RunState.RUNNING)):
+        each.state, each.outcome, each.reason, each.ended_at = RunState.ENDED, Ending.STOPPED, reason, tx.now
+
+
+def set_stream(tx: Tx, run: str, stream: str) -> bool:
+    query = update(Run).where(col(Run.id) == run, col(Run.state) == RunState.RUNNING).values(stream=stream)
+    return bool(tx.connection().execute(query).rowcount)
+
+
+def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Run]:
+    """Latest first."""
+    query = select(Run).where(Run.reentry_id == reentry, col(Run.parent_id).is_(None))
+    return tx.exec(query.order_by(col(Run.started_at).desc()).limit(most)).all()
+
+
+def costs(tx: Tx, task: str) -> Sequence[float]:
+    """Of each of a task's runs. A run's cost includes its subagents'."""
+    return tx.exec(select(Run.cost).where(Run.task_id == task, col(Run.parent_id).is_(None))).all()
+
+
+def forget_transcripts(tx: Tx, task: str) -> None:
+    ended = select(Run.id).where(Run.task_id == task, Run.state == RunState.ENDED)
+    tx.exec(delete(Step).where(col(Step.run_id).in_(ended)))

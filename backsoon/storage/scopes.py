@@ -1,0 +1,54 @@
+"""Trust in scopes, and the rules that admins set for channels."""
+
+from sqlmodel import col, select
+
+from backsoon.policies.trust import Streak, Trust
+from backsoon.policies.types import Json
+from backsoon.storage.database import Tx
+from backsoon.storage.tables import Rules, Scope
+
+EVERYWHERE = "all"
+
+
+def rules_for(tx: Tx, channel: str) -> Rules:
+    """A channel's own rules over those for all channels. The row is for reading only."""
+    found = {
+        rules.channel: rules for rules in tx.exec(select(Rules).where(col(Rules.channel).in_([channel, EVERYWHERE])))
+    }
+    layers = [found[name].model_dump() for name in (EVERYWHERE, channel) if name in found]
+    given: Json = {name: value for layer in layers for name, value in layer.items() if value}
+    return Rules.model_validate(given | {"channel": channel})
+
+
+def trust(tx: Tx, channel: str, action: str, owner: str, *, needed: int, lapse: float) -> Trust:
+    rows = _rows(tx, channel, action, owner)
+    approvals = sum(Streak(row.approvals, row.used_at).alive(tx.now, lapse) for row in rows)
+    return Trust(approvals, needed, next((row.pin for row in rows if row.pin), None))
+
+
+def earn(tx: Tx, channel: str, action: str, person: str, lapse: float) -> None:
+    row = tx.get(Scope, (channel, action, person)) or Scope(channel=channel, action=action, person=person)
+    _extend(tx, row, lapse, by=1)
+
+
+def use(tx: Tx, channel: str, action: str, owner: str, lapse: float) -> None:
+    """Trust that is used does not lapse."""
+    for row in _rows(tx, channel, action, owner):
+        _extend(tx, row, lapse, by=0)
+
+
+def zero(tx: Tx, channel: str, action: str) -> None:
+    """Clears what everyone has earned in a scope. A pin stays."""
+    for row in tx.exec(select(Scope).where(Scope.channel == channel, Scope.action == action)):
+        row.approvals = 0
+
+
+def _rows(tx: Tx, channel: str, action: str, owner: str) -> list[Scope]:
+    query = select(Scope).where(Scope.channel == channel, Scope.action == action, col(Scope.person).in_(["", owner]))
+    return list(tx.exec(query))
+
+
+def _extend(tx: Tx, row: Scope, lapse: float, by: int) -> None:
+    streak = Streak(row.approvals, row.used_at).extended(tx.now, lapse, by)
+    row.approvals, row.used_at = streak.approvals, streak.used_at
+    tx.add(row)

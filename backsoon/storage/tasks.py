@@ -1,0 +1,109 @@
+"""Tasks and their inbox of signals."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlmodel import col, select, update
+
+from backsoon.policies.signals import SPOKEN, Kind
+from backsoon.storage import deliveries, runs
+from backsoon.storage.database import Tx
+from backsoon.storage.tables import Delivery, Run, Signal, Task, task_id
+
+
+@dataclass(frozen=True, slots=True)
+class Agenda:
+    """What a task has to attend to, most pressing first."""
+
+    task: Task
+    unsent: bool
+    running: Run | None
+    signals: Sequence[Signal]
+
+
+def agenda(tx: Tx, task: str) -> Agenda | None:
+    if not (found := tx.get(Task, task)):
+        return None
+    due = [signal for signal in pending(tx, task) if signal.not_before <= tx.now]
+    return Agenda(found, deliveries.head(tx, task) is not None, runs.running(tx, task), due)
+
+
+def touch(tx: Tx, channel: str, thread: str) -> Task:
+    """The task of a thread, made if need be."""
+    key = task_id(channel, thread)
+    task = tx.get(Task, key) or Task(id=key, channel=channel, thread=thread, updated_at=tx.now)
+    task.updated_at = tx.now
+    tx.add(task)
+    return task
+
+
+def existing(tx: Tx, tasks: Collection[str]) -> set[str]:
+    return set(tx.exec(select(Task.id).where(col(Task.id).in_(tasks))))
+
+
+def active_since(tx: Tx, since: float) -> Sequence[Task]:
+    """Latest first."""
+    return tx.exec(select(Task).where(Task.updated_at >= since).order_by(col(Task.updated_at).desc())).all()
+
+
+def add(tx: Tx, signal: Signal) -> None:
+    """Each pending signal gets a turn of its own, in the task's lane."""
+    tx.add(signal)
+    if signal.pending:
+        schedule(tx, signal)
+
+
+def schedule(tx: Tx, signal: Signal) -> None:
+    tx.enqueue("turn", signal.task_id, at=signal.not_before, lane=signal.task_id)
+
+
+def postpone(tx: Tx, signal: int, until: float) -> None:
+    waiting = tx.get_one(Signal, signal)
+    waiting.not_before = until
+    schedule(tx, waiting)
+
+
+def by_key(tx: Tx, key: str) -> Signal | None:
+    return tx.exec(select(Signal).where(Signal.key == key)).first()
+
+
+def pending(tx: Tx, task: str) -> Sequence[Signal]:
+    query = select(Signal).where(Signal.task_id == task, Signal.pending == True)  # noqa: E712
+    return tx.exec(query.order_by(col(Signal.created_at), col(Signal.id))).all()
+
+
+def pending_from(tx: Tx, task: str, user: str) -> list[Signal]:
+    return [signal for signal in pending(tx, task) if signal.user == user and signal.kind in SPOKEN]
+
+
+def take(tx: Tx, signals: Collection[int], run: str | None) -> bool:
+    """Says whether all of them were still pending."""
+    query = update(Signal).where(col(Signal.id).in_(signals), col(Signal.pending)).values(pending=False, run_id=run)
+    return tx.connection().execute(query).rowcount == len(signals)
+
+
+def about_message(tx: Tx, key: str) -> Sequence[Signal]:
+    """The signal that a message raised, and those of its edits."""
+    first = by_key(tx, key)
+    if first is None:
+        return []
+    return tx.exec(select(Signal).where(Signal.task_id == first.task_id, Signal.ts == first.ts)).all()
+
+
+def attended(tx: Tx, key: str) -> bool:
+    """Whether nothing more is to come of a message."""
+    signal = by_key(tx, key)
+    return signal is None or not (signal.pending or (signal.run_id and runs.is_running(tx, signal.run_id)))
+
+
+def recent_exchanges(tx: Tx, task: Task, since: float, most: int) -> Sequence[tuple[Signal | None, Delivery]]:
+    """The last things that the bot posted in a conversation's other threads, with what asked for each; oldest first."""
+    others = select(Task.id).where(Task.channel == task.channel, Task.updated_at >= since, Task.id != task.id)
+    query = (
+        select(Signal, Delivery)
+        .select_from(Delivery)
+        .join(Run, col(Run.id) == Delivery.run_id)
+        .outerjoin(Signal, (col(Signal.id) == Run.signal_id) & col(Signal.kind).in_([Kind.ASK, Kind.CONTINUATION]))
+        .where(col(Run.task_id).in_(others), Delivery.channel == task.channel, Delivery.ts != "")
+    )
+    return list(tx.exec(query.order_by(col(Delivery.id).desc()).limit(most)))[::-1]
