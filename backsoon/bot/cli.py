@@ -56,6 +56,18 @@ def setup(env_file: Path | None, url: str | None) -> None:
 
 
 @main.command()
+def doctor() -> None:
+    """Check the tokens, scopes, socket, models, database, MCP servers and approvers."""
+    import asyncio
+
+    from backsoon.bot.doctor import Doctor
+
+    examiner = Doctor(_settings())
+    asyncio.run(examiner.examine())
+    sys.exit(1 if examiner.failures else 0)
+
+
+@main.command()
 @click.argument("target", type=click.Path(path_type=Path), default=".")
 def backup(target: Path) -> None:
     """Copy the SQLite database, even while it is in use.

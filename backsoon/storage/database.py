@@ -116,6 +116,12 @@ class Database:
             )
             yield connection
 
+    def try_writing(self) -> None:
+        """Raises if this user could not migrate the database. Leaves no trace."""
+        with self.locked() as connection:
+            connection.exec_driver_sql("CREATE TABLE backsoon_trial (id INTEGER)")
+            connection.rollback()
+
     @property
     def _queue(self) -> Queue:
         assert self.queue, "jobs can be enqueued only once the engine is set up"
