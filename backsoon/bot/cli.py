@@ -45,6 +45,18 @@ def _settings() -> "Settings":
 
 
 @main.command()
+def serve() -> None:
+    """Connect to the workspace and work until stopped."""
+    import asyncio
+
+    settings = _settings()
+    settings.require_credentials()  # before the slow imports
+    from backsoon.bot.serve import serve
+
+    asyncio.run(serve(settings))
+
+
+@main.command()
 @click.option("--url", help="For HTTP mode: the public https:// address of this bot. The default is Socket Mode.")
 @click.pass_obj
 def setup(env_file: Path | None, url: str | None) -> None:
