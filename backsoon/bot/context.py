@@ -25,9 +25,10 @@ from backsoon.storage.engine import Engine
 from backsoon.storage.tables import Delivery, Signal, Task
 
 if TYPE_CHECKING:
-    from backsoon.adapters.slack.interactions import Click, Reply
+    from backsoon.adapters.slack.interactions import Click, Reply, Submission
     from backsoon.bot.run.frame import Frame
     from backsoon.bot.tools.base import Tool
+    from backsoon.policies.commands import Asked
 
 log = structlog.get_logger()
 
@@ -65,6 +66,10 @@ class Bot:
     views: dict[str, Callable[[Tx, Bot, Delivery], list[Json]]] = field(default_factory=dict)
     # By action id.
     buttons: dict[str, Callable[[Bot, Click], Awaitable[Reply | None]]] = field(default_factory=dict)
+    # By a modal's callback id.
+    forms: dict[str, Callable[[Bot, Submission], Awaitable[Reply | None]]] = field(default_factory=dict)
+    # By the name of a subcommand of `/backsoon`.
+    commands: dict[str, Callable[[Bot, Asked], Awaitable[Reply]]] = field(default_factory=dict)
 
     running: dict[str, asyncio.Task[Result]] = field(default_factory=dict)  # this worker's runs, by id
     stored_prefixes: set[str] = field(default_factory=set)

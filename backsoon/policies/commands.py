@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from backsoon.policies.output import clip
-from backsoon.policies.types import Feature, Refused
+from backsoon.policies.types import Feature, Person, Refused
 
 
 class Who(StrEnum):
@@ -46,11 +46,20 @@ class Command:
     rest: str = ""  # as typed, for a subcommand that reads its own words
 
 
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A command that its sender may use."""
+
+    by: Person
+    channel: str  # the one that it names, or else the one where it was typed
+    command: Command
+
+
 _ANYONE, _OWNER, _ADMIN = Who
 # fmt: off
 SUBCOMMANDS = {sub.name: sub for sub in (
     Subcommand("help", "", "this list", _ANYONE, "rest?"),
-    Subcommand("tasks", "[#channel]", "what I am waiting on", _ANYONE, "channel? everything?"),
+    Subcommand("tasks", "[#channel|all]", "what I am waiting on", _ANYONE, "channel? everything?"),
     Subcommand("pending", "", "what waits for your approval, and what of yours is held up", _ANYONE),
     Subcommand("why", "ID", "why I posted or stayed quiet, and what it cost", _ANYONE, "id"),
     Subcommand("trust", "[#channel]", "where I post, ask first or never post", _ANYONE, "channel?"),
@@ -64,11 +73,11 @@ SUBCOMMANDS = {sub.name: sub for sub in (
     Subcommand("trust after", "[#channel] N|default", "approvals that earn trust", _ADMIN, "reset? channel? number?"),
     Subcommand("approvers", "[#channel] @people|default", "who approves", _ADMIN, "reset? channel? people?"),
     Subcommand("limit", "[#channel] N|default", "unprompted posts an hour", _ADMIN, "reset? channel? number?"),
-    Subcommand("quiet", "[#channel] 22:00-07:00|off", "hold posts in these hours", _ADMIN, "reset? channel? hours?"),
+    Subcommand("quiet", "[#channel|all] 22:00-07:00|off", "hold posts", _ADMIN, "reset? everything? channel? hours?"),
     Subcommand("pause", "[#channel|all]", "hold all that is unprompted", _ADMIN, "everything? channel?"),
     Subcommand("resume", "[#channel|all]", "end a pause", _ADMIN, "everything? channel?"),
     Subcommand("spend", "", "what the model has cost", _ADMIN),
-    Subcommand("audit", "[#channel]", "the latest verdicts and changes", _ADMIN, "channel? everything?"),
+    Subcommand("audit", "[#channel|all]", "the latest verdicts and changes", _ADMIN, "channel? everything?"),
     Subcommand("instructions", "", "standing instructions", _ADMIN, "rest?", Feature.INSTRUCTIONS),
     Subcommand("mission", "", "standing missions", _ADMIN, "rest?", Feature.RESIDENT),
 )}

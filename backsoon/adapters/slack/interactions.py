@@ -62,6 +62,7 @@ class Reply:
     blocks: Sequence[Json] = field(default_factory=list)
     replace: bool = False  # it takes the place of the private message that was clicked
     refused: bool = False
+    form: Json | None = None  # a modal to open, in answer to a click
 
     @property
     def shown(self) -> list[Json]:
