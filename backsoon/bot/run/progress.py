@@ -31,7 +31,7 @@ def show_sign(bot: Bot, channel: str, ts: str, thread: str) -> None:
     async def show() -> None:
         await asyncio.sleep(bot.settings.working_after_seconds)
         if await bot.db.read(tasks.attended, task_id(channel, ts)):
-            return None
+            return
         with contextlib.suppress(SlackError):
             if not _in_pane(bot, channel):
                 await bot.slack.react(channel, ts, SIGN)
