@@ -47,6 +47,12 @@ def of_run(tx: Tx, task: str, run: str) -> Sequence[Reentry]:
     return _listed(tx, Reentry.task_id == task, Reentry.run_id == run)
 
 
+def next_due(tx: Tx, first_in: str) -> Reentry | None:
+    """The one whose time comes soonest; those of the given task go first."""
+    query = select(Reentry).where(_WAITING, col(Reentry.due_at).is_not(None))
+    return tx.exec(query.order_by(col(Reentry.task_id) != first_in, col(Reentry.due_at)).limit(1)).first()
+
+
 def relying_on(tx: Tx, channel: str) -> Sequence[Reentry]:
     """Those that report to a channel, or watch it."""
     return _listed(tx, or_((col(Reentry.channel) == channel) & _WAITING, (col(Reentry.watched) == channel) & _WAITING))

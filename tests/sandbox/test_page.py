@@ -21,7 +21,7 @@ MARKUP = "<b onclick=x>bold</b> & <script>x()</script>"
 
 @pytest.fixture
 async def slack():
-    async def ring():
+    async def ring(_):
         return "It rang."
 
     slack = Sandbox()

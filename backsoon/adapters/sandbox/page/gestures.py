@@ -29,7 +29,7 @@ async def perform(screen: Screen, gesture: Json) -> str | None:
         case {"do": "close"}:
             slack.close_modal(person)
         case {"do": "control", "label": str(label)} if label in screen.guide.controls:
-            return await screen.guide.controls[label]()
+            return await screen.guide.controls[label](screen.thread)
         case _:
             raise Impossible("That cannot be done here.")
     return None

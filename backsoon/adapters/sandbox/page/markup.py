@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from backsoon.adapters.sandbox.content import unescape
-from backsoon.adapters.sandbox.things import Person
+from backsoon.adapters.sandbox.content import nodes, unescape
+from backsoon.adapters.sandbox.things import Message, Person
 from backsoon.adapters.sandbox.workspace import Workspace
 
 EMOJI = {
-    "+1": "👍", "-1": "👎", "alarm_clock": "⏰", "bell": "🔔", "eyes": "👀", "hourglass": "⌛",
+    "+1": "👍", "-1": "👎", "alarm_clock": "⏰", "bell": "🔔", "eyes": "👀", "heavy_minus_sign": "\u2796", "hourglass": "⌛",
     "hourglass_flowing_sand": "⏳", "lock": "🔒", "no_entry": "⛔", "no_entry_sign": "🚫", "raised_hand": "✋",
     "red_circle": "🔴", "tada": "🎉", "warning": "⚠️", "white_check_mark": "✅", "x": "❌", "zap": "⚡",
 }  # fmt: skip
@@ -59,6 +59,15 @@ class Reader:
 
     def plain(self, text: str) -> str:
         return re.sub(r":([\w+-]+):", lambda found: emoji(found[1]), unescape(text))
+
+    def lines(self, message: Message) -> list[str]:
+        """A message for a terminal."""
+        shown = [self.mrkdwn(message.text)] if message.typed else []
+        for node in nodes(message.blocks):
+            if node.get("type") in ("markdown", "mrkdwn"):
+                shown.append((self.markdown if node["type"] == "markdown" else self.mrkdwn)(node["text"]))
+        html = "\n".join([*shown, escape(" ".join(f"[{label}]" for label in message.buttons))])
+        return [text for line in html.replace("<li>", "- ").splitlines() if (text := Markup(line).striptags())]
 
     def time(self, ts: str) -> str:
         at = self._local(float(ts))

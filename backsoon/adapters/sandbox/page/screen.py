@@ -22,7 +22,8 @@ class Guide:
     notice: str  # on every screen: who is answering
     people: Sequence[Person]  # whom one can be
     examples: Sequence[str] = ()  # things to type
-    controls: Mapping[str, Callable[[], Awaitable[str]]] = field(default_factory=dict)  # each says what it did
+    # By label. Each is given the thread that is open, and says what it did.
+    controls: Mapping[str, Callable[[Message | None], Awaitable[str]]] = field(default_factory=dict)
 
 
 class Screen:
