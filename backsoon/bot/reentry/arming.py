@@ -14,7 +14,7 @@ from backsoon.policies.types import DAY, Refused
 from backsoon.storage import audit, deliveries, matches, reentries
 from backsoon.storage.database import Tx
 from backsoon.storage.matches import MatchState
-from backsoon.storage.tables import Reentry, Signal, Task
+from backsoon.storage.tables import Reentry, Run, Signal, Task
 
 WEEK = 7 * DAY
 WEEK_MESSAGES, WEEK_THREADS = 1000, 10  # how much of it is read
@@ -71,7 +71,7 @@ def _store(tx: Tx, frame: Frame, reentry: Reentry, past: Sequence[Sighting]) -> 
     bot, run = frame.bot, frame.run
     if reentries.count_waiting(tx, reentry.owner) >= (most := bot.settings.reentries_per_user):
         return f"This person has {most} re-entries waiting, which is the limit. They can cancel one first."
-    if frame.background and (spent := chain_spent(bot, tx.get_one(Task, run.task_id), run.cost)):
+    if frame.background and (spent := chain_spent(bot, tx.get_one(Task, run.task_id), run)):
         tell_chain_ended(tx, bot, reentry, spent)
         return f"This job cannot come back again: {spent}. Give your result now."
     # What happens while the model is still thinking counts too.
@@ -113,11 +113,11 @@ def renew(tx: Tx, bot: Bot, reentry: Reentry) -> None:
     tx.enqueue("offer_renewal", reentry.id, reentry.expires_at, at=reentry.expires_at - min(RENEWAL_NOTICE, life / 2))
 
 
-def chain_spent(bot: Bot, task: Task, more_cost: float = 0) -> str | None:
-    settings, cost = bot.settings, task.chain_cost + more_cost
-    return arrangement.chain_refusal(
-        task.chain_wakes, cost, most_wakes=settings.chain_wakes, most_cost=settings.chain_cost_usd
-    )
+def chain_spent(bot: Bot, task: Task, under_way: Run | None = None) -> str | None:
+    settings, wakes, cost = bot.settings, task.chain_wakes, task.chain_cost
+    if under_way:
+        wakes, cost = wakes + 1, cost + under_way.cost
+    return arrangement.chain_refusal(wakes, cost, most_wakes=settings.chain_wakes, most_cost=settings.chain_cost_usd)
 
 
 def tell_chain_ended(tx: Tx, bot: Bot, reentry: Reentry, why: str) -> None:

@@ -31,7 +31,7 @@ def _cancel(tx: Tx, bot: Bot, number: int, by: Person, within: str | None, spari
     if reentry.status == Status.CANCELLED:
         return []
     wake = reentries.pending_wake(tx, number)
-    working = [run for run in runs.of_reentry(tx, number, 1) if run.state == RunState.RUNNING]
+    working = [run for run in runs.of_reentry(tx, number, 1) if run.state != RunState.ENDED]
     unsent = [each for each in proposals.open_in(tx, reentry.task_id) if each.reentry_id == number]
     if reentry.status != Status.WAITING and not (wake or working or unsent):
         raise Refused(f"R{number} has ended already.")
@@ -42,4 +42,5 @@ def _cancel(tx: Tx, bot: Bot, number: int, by: Person, within: str | None, spari
         wake.pending = False
     for proposal in unsent:
         proposals.rejudge(tx, proposal)
-    return [stopping.stop(tx, bot, run, "it was cancelled", by.id, quietly=True) for run in working if not own]
+    running = [run for run in working if run.state == RunState.RUNNING and not own]
+    return [stopping.stop(tx, bot, run, "it was cancelled", by.id, quietly=True) for run in running]

@@ -9,7 +9,7 @@ from backsoon.policies.schedule import LATE_AFTER, Cause, Status, WakeOn, local
 from backsoon.policies.signals import Kind
 from backsoon.policies.trust import REPLY
 from backsoon.policies.types import Json
-from backsoon.storage import matches, proposals, reentries, tasks
+from backsoon.storage import deliveries, matches, proposals, reentries, tasks
 from backsoon.storage.database import Tx
 from backsoon.storage.matches import MatchState
 from backsoon.storage.tables import Proposal, Reentry, Signal
@@ -119,6 +119,7 @@ def failed(tx: Tx, bot: Bot, reentry: Reentry, why: str) -> float | None:
         give_up(tx, bot, reentry, f"it failed {reentry.failures} times in a row")
         return None
     if reentry.failures == 1:
+        deliveries.redraw(tx, reentry.receipt_id)
         tell(
             tx,
             bot,

@@ -10,7 +10,7 @@ from backsoon.policies.ids import reentry_number
 from backsoon.policies.kernel import OPEN, Outcome, Rule, State
 from backsoon.policies.output import clip, inert
 from backsoon.policies.redaction import redact
-from backsoon.policies.runs import Ending
+from backsoon.policies.runs import Ending, RunState
 from backsoon.policies.schedule import Status
 from backsoon.policies.types import Json
 from backsoon.storage import proposals, reentries, runs
@@ -57,9 +57,12 @@ def _receipt(tx: Tx, bot: Bot, reentry: Reentry) -> list[Json]:
     latest = next(iter(proposals.of_reentry(tx, reentry.id, 1)), None)
     unsent = latest if latest and latest.state in OPEN else None
     waiting = reentry.status == Status.WAITING
-    icon = _ICONS.get(Status.WAITING if unsent else Status(reentry.status), ":heavy_minus_sign:")
+    wake = next(iter(runs.of_reentry(tx, reentry.id, 1)), None)
+    at_work = bool(reentries.pending_wake(tx, reentry.id) or (wake and wake.state != RunState.ENDED))
+    alive = waiting or (reentry.status == Status.DONE and (at_work or unsent is not None))
+    icon = _ICONS.get(Status.WAITING if alive else Status(reentry.status), ":heavy_minus_sign:")
     condition = inert(redact(account.condition(reentry, in_full=reentry.from_turn), bot.secrets))
-    lines = [f"{icon} *R{reentry.id}* · {_state(tx, reentry, latest)} · {condition}"]
+    lines = [f"{icon} *R{reentry.id}* · {_state(reentry, latest, wake, at_work)} · {condition}"]
     if reentry.say and reentry.from_turn:
         lines.append(f"Says: {inert(redact(reentry.say, bot.secrets))}")
     if waiting and reentry.past_matches:
@@ -69,22 +72,24 @@ def _receipt(tx: Tx, bot: Bot, reentry: Reentry) -> list[Json]:
         verdict = forecast(tx, bot, reentry)
         lines.append(_EFFECTS[verdict.outcome].format(reason=verdict.reason, id=reentry.id))
     buttons = [blocks.button("Review", REVIEW, f"P{unsent.id}")] if unsent and unsent.state == State.ASKING else []
-    buttons += [blocks.button("Cancel", CANCEL, f"R{reentry.id}")] if waiting or unsent else []
+    buttons += [blocks.button("Cancel", CANCEL, f"R{reentry.id}")] if alive else []
     return [blocks.context(*lines), *([blocks.actions(*buttons)] if buttons else [])]
 
 
-def _state(tx: Tx, reentry: Reentry, latest: Proposal | None) -> str:
+def _state(reentry: Reentry, latest: Proposal | None, wake: Run | None, at_work: bool) -> str:
     if reentry.status not in (Status.WAITING, Status.DONE):
         return reentry.status.capitalize() + (f": {inert(clip(reentry.reason, 200))}" if reentry.reason else "")
     if latest and latest.state in (State.ASKING, State.HELD):
         return "Awaiting approval" if latest.state == State.ASKING else f"Held: {latest.reason}"
-    if reentry.status == Status.WAITING:
-        return "Waiting"
+    if reentry.failures:
+        return "Failed, and will try again"
+    if reentry.status == Status.WAITING or at_work:
+        return "Waiting" if reentry.status == Status.WAITING else "Working on it"
     if latest and latest.rule == Rule.FEATURE_OFF:
         return f"Done: read the result with `/backsoon why R{reentry.id}`"
     if latest and latest.state in (State.DENIED, State.DISMISSED, State.EXPIRED, State.UNDELIVERED):
         return f"Done, not posted ({latest.state})"
-    quiet = any(run.outcome == Ending.QUIET for run in runs.of_reentry(tx, reentry.id, 1))
+    quiet = wake and wake.outcome == Ending.QUIET
     return "Done: nothing to report" if quiet else f"Done: {reentry.reason}" if reentry.reason else "Done"
 
 
