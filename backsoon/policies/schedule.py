@@ -107,3 +107,8 @@ def describe_cron(cron: str) -> str:
 
 def local(moment: float, zone: str) -> str:
     return f"{datetime.fromtimestamp(moment, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"
+
+
+def for_people(moment: float, zone: str) -> str:
+    at = datetime.fromtimestamp(moment, ZoneInfo(zone))
+    return f"{at:%a} {at.day} {at:%b %Y, %H:%M} {zone}"

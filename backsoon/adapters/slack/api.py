@@ -7,6 +7,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 import aiohttp
 from cachetools import TTLCache
@@ -47,6 +49,9 @@ class Api:
     def __init__(self, token: str, url: str) -> None:
         self.session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS))
         self.client = AsyncWebClient(token, url, TIMEOUT_SECONDS, session=self.session, retry_handlers=[])
+        host = urlsplit(url).hostname or ""
+        if host in ("127.0.0.1", "localhost") or proxy_bypass(host):  # the SDK heeds HTTPS_PROXY, but not NO_PROXY
+            self.client.proxy = None
         self._throttled: TTLCache[tuple[str, object], float] = TTLCache(10_000, HOUR)
 
     async def close(self) -> None:

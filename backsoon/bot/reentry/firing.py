@@ -5,7 +5,7 @@ from backsoon.bot.context import Bot
 from backsoon.bot.outbox.queue import notify
 from backsoon.policies.arrangement import retry_pause
 from backsoon.policies.output import clip, inert
-from backsoon.policies.schedule import LATE_AFTER, Cause, Status, WakeOn, local
+from backsoon.policies.schedule import LATE_AFTER, Cause, Status, WakeOn, for_people
 from backsoon.policies.signals import Kind
 from backsoon.policies.trust import REPLY
 from backsoon.policies.types import Json
@@ -84,7 +84,7 @@ def result_of(reentry: Reentry, key: str, text: str, late: float | None, *, woke
             f"{mention} {text}" if text[:1].isalnum() and "|" not in text.partition("\n")[0] else f"{mention}\n\n{text}"
         )
     if late:
-        text += f"\n\n_Late: this was due {local(late, reentry.zone)}._"
+        text += f"\n\n_Late: this was due {for_people(late, reentry.zone)}._"
     place = reentry.model_dump(include={"task_id", "owner", "channel", "thread", "sources", "urgent"})
     return Proposal(key=key, reentry_id=reentry.id, action=REPLY, text=text, woke_by=woke_by, **place)
 

@@ -11,7 +11,7 @@ from backsoon.policies.kernel import OPEN, Outcome, Rule, State
 from backsoon.policies.output import clip, inert
 from backsoon.policies.redaction import redact
 from backsoon.policies.runs import Ending, RunState
-from backsoon.policies.schedule import Status
+from backsoon.policies.schedule import Status, for_people
 from backsoon.policies.types import Json
 from backsoon.storage import proposals, reentries, runs
 from backsoon.storage.database import Tx
@@ -61,7 +61,7 @@ def _receipt(tx: Tx, bot: Bot, reentry: Reentry) -> list[Json]:
     at_work = bool(reentries.pending_wake(tx, reentry.id) or (wake and wake.state != RunState.ENDED))
     alive = waiting or (reentry.status == Status.DONE and (at_work or unsent is not None))
     icon = _ICONS.get(Status.WAITING if alive else Status(reentry.status), ":heavy_minus_sign:")
-    condition = inert(redact(account.condition(reentry, in_full=reentry.from_turn), bot.secrets))
+    condition = inert(redact(account.condition(reentry, for_people, in_full=reentry.from_turn), bot.secrets))
     lines = [f"{icon} *R{reentry.id}* · {_state(reentry, latest, wake, at_work)} · {condition}"]
     if reentry.say and reentry.from_turn:
         lines.append(f"Says: {inert(redact(reentry.say, bot.secrets))}")

@@ -13,7 +13,7 @@ from backsoon.bot.run.frame import Frame
 from backsoon.policies import transcript
 from backsoon.policies.model import ModelError, text_block
 from backsoon.policies.runs import RunKind
-from backsoon.policies.signals import MENTION, SPOKEN, Kind, alone_with_bot, is_dm
+from backsoon.policies.signals import MENTION, SPOKEN, Kind, alone_with_bot, is_dm, mentions
 from backsoon.policies.types import DAY, File, Json, Message, Person
 from backsoon.storage import tasks
 from backsoon.storage.tables import Signal, Task
@@ -80,6 +80,8 @@ def _files_of(signals: Sequence[Signal]) -> list[File]:
 
 
 async def _is_for_me(bot: Bot, sender: Person, thread: Sequence[Message]) -> bool:
+    if not any(message.user == bot.me or mentions(message.text, bot.me) for message in thread):
+        return False  # it has a task here, but has never been part of the conversation
     if alone_with_bot(thread, sender.id, bot.me):
         return True
     recent = await seed.rendered(bot, seed.newest(thread, DECIDING_CHARS), sender.zone)
