@@ -108,14 +108,15 @@ def reread(asked: Asked) -> Play:
 
 
 def announce(_: Asked) -> Play:
-    outcome = yield call("post_message", channel="#deploys", text="The release is cut.")
-    return outcome
+    yield call("post_message", channel="#deploys", text="The release is cut.")
+    return "I have drafted it. A post in another channel always needs approval, so it goes out once it has that."
 
 
 def account(asked: Asked) -> Play:
     named = re.search(r"\bR\d+\b", asked.text.upper())
     records = yield call("status", id=named[0] if named else "")
-    return "From my records:\n\n" + "\n".join(f"- {line}" for line in records.splitlines())
+    lines = (re.sub(r"^(R\d+), (\w+).*?; ", r"**\1**, \2: ", line) for line in records.splitlines())
+    return "From my records:\n\n" + "\n".join(f"- {line}" for line in lines)
 
 
 def cancel(asked: Asked) -> Play:

@@ -84,7 +84,7 @@ async def staged(real: Settings | None = None, *, lifelike: bool = False) -> Asy
     with TemporaryDirectory(prefix="backsoon-demo-") as scratch:
         async with stage.slack as slack:
             stage.furnish()
-            scripted: Json = {"anthropic_api_key": "scripted", "anthropic_base_url": slack.url}
+            scripted: Json = {"anthropic_api_key": "made-up-key", "anthropic_base_url": slack.url}
             settings: Json = {
                 **(claude.model_dump(exclude_defaults=True) if claude else scripted),
                 **{name.lower(): value for name, value in slack.env.items()},
