@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from sqlalchemy.exc import DBAPIError
+
 from backsoon.adapters.claude import Claude
 from backsoon.adapters.slack import transport
 from backsoon.adapters.slack.api import Api, SlackError
@@ -13,10 +15,15 @@ from backsoon.adapters.slack.directory import Directory
 from backsoon.adapters.slack.history import History
 from backsoon.bot import catch_up
 from backsoon.bot.context import Bot
+from backsoon.bot.diagnosis import database_trouble, slack_trouble
 from backsoon.bot.governance import install as governance
+from backsoon.bot.hearing import Hearing
 from backsoon.bot.intake import Intake
+from backsoon.bot.limits import CommandRate
+from backsoon.bot.listening import listen
 from backsoon.bot.outbox import drawing, sending
 from backsoon.bot.reentry import install as reentry
+from backsoon.bot.retention import keep_forgetting
 from backsoon.bot.run import answer, request, turn
 from backsoon.bot.settings import Settings
 from backsoon.bot.tools.ledger import update_ledger
@@ -30,44 +37,42 @@ from backsoon.storage.migrations import migrate
 
 
 @asynccontextmanager
-async def running(settings: Settings) -> AsyncIterator[Bot]:
-    """A bot that is connected and at work for as long as the block lasts."""
+async def running(settings: Settings, grace: float = 0) -> AsyncIterator[Bot]:
+    """A bot that is connected and at work for as long as the block lasts. Jobs then get `grace` seconds to finish."""
     async with AsyncExitStack() as stack:
         bot = await _connect(settings, stack)
-        app = transport.bolt_app(
-            bot.slack.api, bot.slack.me, settings.slack_signing_secret.get_secret_value(), bot.hear
-        )
+        hearing, commands = Hearing(bot), CommandRate(settings.commands_per_minute)
+        app = transport.bolt_app(bot.slack.api, bot.slack.me, hearing.receive, commands.refusal)
         _install_conversation(bot)
         reentry.install(bot)
         governance.install(bot, app)
 
         bot.engine.handlers = {name: partial(job, bot) for name, job in bot.jobs.items()}
-        stack.push_async_callback(bot.engine.stop)
         stack.push_async_callback(bot.cancel_background)
+        stack.push_async_callback(bot.engine.stop, grace)
         bot.engine.start()
-
-        def connected() -> None:
-            bot.spawn(bot.db.write(catch_up.open_gap))
-
-        socket = transport.socket_mode(app, settings.slack_app_token.get_secret_value(), connected)
-        bot.spawn(catch_up.keep_noting(bot, await stack.enter_async_context(socket)))
+        bot.spawn(keep_forgetting(bot.db, settings.retention_days))
+        await listen(bot, app, hearing)
         yield bot
 
 
 async def _connect(settings: Settings, stack: AsyncExitStack) -> Bot:
-    db = Database(settings.database_url)
-    stack.callback(db.close)
-    db.claim()
-    await asyncio.to_thread(migrate, db)
-    engine = Engine(db, {})
-    await engine.prepare()
+    try:
+        db = Database(settings.database_url)
+        stack.callback(db.close)
+        db.claim()
+        await asyncio.to_thread(migrate, db)
+        engine = Engine(db, {}, settings.lease_seconds)
+        await engine.prepare()
+    except (DBAPIError, OSError) as error:
+        raise Refused(database_trouble(error)) from None
 
     api = Api(settings.slack_bot_token.get_secret_value(), settings.slack_api_url)
     stack.push_async_callback(api.close)
     try:
         me = await identify(api)
     except SlackError as error:
-        raise Refused(f"Slack did not accept SLACK_BOT_TOKEN ({error.code}). `backsoon doctor` says more.") from None
+        raise Refused(slack_trouble(error, "SLACK_BOT_TOKEN")) from None
 
     models = [settings.model, settings.fast_model]
     model = Claude(settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url, models)

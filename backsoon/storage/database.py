@@ -26,7 +26,13 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 WRITE_LOCK = 0x6261636B  # any number that all workers share
-DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+
+
+class DeclaredDead(Exception):
+    """The other workers gave this one up for dead, so it may no longer write."""
+
+
+DATABASE_DOWN = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError, DeclaredDead)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +169,7 @@ def _sqlite(path: Path) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

@@ -21,9 +21,9 @@ from sqlmodel import Session
 
 from backsoon.policies.types import MINUTE
 from backsoon.storage import queues
-from backsoon.storage.database import DATABASE_DOWN, Database, Job, Tx
+from backsoon.storage.database import DATABASE_DOWN, Database, DeclaredDead, Job, Tx
 from backsoon.storage.queues import FREE, LANES, Backlog
-from backsoon.storage.workers import BEAT_SECONDS, Membership, Superseded
+from backsoon.storage.workers import LEASE_SECONDS, Membership
 
 __all__ = ["DATABASE_DOWN", "Engine", "Handler"]
 
@@ -38,13 +38,14 @@ PORTABLE = WorkflowSerializationFormat.PORTABLE
 JOIN_LANE = "join_lane"
 POLL_SECONDS = 0.5
 EARLY_SECONDS = 2  # DBOS releases delayed work once a second, so a job starts early and sleeps the rest
+BEATS_PER_LEASE = 6
 LONGEST_RETRY = 10 * MINUTE
 
 
 class Engine:
-    def __init__(self, db: Database, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, db: Database, handlers: Mapping[str, Handler], lease: float = LEASE_SECONDS) -> None:
         self.db, self.handlers = db, handlers
-        self.membership = Membership(db)
+        self.membership = Membership(db, lease)
         self.worker = self.membership.id
         self.superseded = asyncio.Event()  # set once this worker can do nothing more, and should stop
         self._loop: asyncio.AbstractEventLoop | None = None  # while jobs may start
@@ -112,7 +113,7 @@ class Engine:
             await self._cancel_tasks()
             await self._off_loop(lambda: DBOS.destroy(destroy_registry=True))
             await self._cancel_tasks()
-            with suppress(Superseded, *DATABASE_DOWN):  # then the next start, or another worker, tidies up
+            with suppress(*DATABASE_DOWN):  # then the next start, or another worker, tidies up
                 await self._settle()
                 await self._off_loop(self.membership.leave)
             self.db.fence = lambda _: None
@@ -176,7 +177,7 @@ class Engine:
         if handler := self.handlers.get(job.name):
             try:
                 return await handler(*job.args)
-            except (Superseded, *DATABASE_DOWN):
+            except DATABASE_DOWN:
                 raise
             except Exception:
                 log.exception("job_failed", job=job.name, attempt=job.attempt)
@@ -189,7 +190,7 @@ class Engine:
         while True:
             try:
                 return await work()
-            except Superseded:
+            except DeclaredDead:
                 self.superseded.set()
                 await asyncio.Future()
             except Exception as error:
@@ -219,7 +220,7 @@ class Engine:
 
     async def _beat_forever(self) -> None:
         while True:
-            await asyncio.sleep(BEAT_SECONDS)
+            await asyncio.sleep(self.membership.lease / BEATS_PER_LEASE)
             if adopted := await self._persist(lambda: self._off_loop(self.membership.beat)):
                 log.warning("jobs_adopted", jobs=adopted)
                 self._look(LANES, FREE)

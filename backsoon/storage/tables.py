@@ -59,7 +59,11 @@ class Task(SQLModel, table=True):
 class Signal(SQLModel, table=True):
     """The inbox: something that a task has to attend to."""
 
-    __table_args__ = (Index("ix_signal_task_pending", "task_id", "pending"), NEVER_REUSE_IDS)
+    __table_args__ = (
+        Index("ix_signal_task_pending", "task_id", "pending"),
+        Index("ix_signal_user_created", "user", "created_at"),
+        NEVER_REUSE_IDS,
+    )
 
     id: int = Field(default=None, primary_key=True)
     key: str = Field(unique=True)  # settles Slack's double events and retries

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam, literal_column
 from sqlmodel import col, select, update
 
 from backsoon.policies.signals import SPOKEN, Kind
@@ -107,3 +108,16 @@ def recent_exchanges(tx: Tx, task: Task, since: float, most: int) -> Sequence[tu
         .where(col(Run.task_id).in_(others), Delivery.channel == task.channel, Delivery.ts != "")
     )
     return list(tx.exec(query.order_by(col(Delivery.id).desc()).limit(most)))[::-1]
+
+
+_SAID = select(Signal.id).where(
+    col(Signal.user) == bindparam("user"),
+    col(Signal.created_at).between(bindparam("start"), bindparam("end")),
+    col(Signal.kind).in_([literal_column(f"'{kind}'") for kind in SPOKEN]),
+)
+_NTH_SAID = _SAID.offset(bindparam("skipped")).limit(1)
+
+
+def said_at_least(tx: Tx, user: str, count: int, start: float, end: float) -> bool:
+    values = {"user": user, "start": start, "end": end, "skipped": count - 1}
+    return tx.connection().execute(_NTH_SAID, values).first() is not None

@@ -10,21 +10,16 @@ import sqlalchemy as sa
 from sqlmodel import col
 
 from backsoon.storage import queues
-from backsoon.storage.database import Database
+from backsoon.storage.database import Database, DeclaredDead
 from backsoon.storage.tables import Worker
 
-BEAT_SECONDS = 2
-DEAD_SECONDS = 12
+LEASE_SECONDS = 12
 CLOCK = sa.extract("epoch", sa.func.clock_timestamp())
 
 
-class Superseded(Exception):
-    """The other workers gave this one up for dead."""
-
-
 class Membership:
-    def __init__(self, db: Database) -> None:
-        self.db = db
+    def __init__(self, db: Database, lease: float) -> None:
+        self.db, self.lease = db, lease
         self.alone = db.path is not None  # on SQLite, by the file lock
         self.id = "local" if self.alone else secrets.token_hex(8)
         self._renewed_at = self._in_touch_since = time.time()
@@ -44,7 +39,7 @@ class Membership:
     def renew(self, connection: sa.Connection) -> None:
         renewal = sa.update(Worker).where(col(Worker.id) == self.id).values(seen_at=self._now)
         if not connection.execute(renewal).rowcount:
-            raise Superseded
+            raise DeclaredDead
 
     def fence(self, connection: sa.Connection) -> None:
         """Runs under the write lock, which declaring a death needs too. A fresh lease makes it free."""
@@ -54,7 +49,7 @@ class Membership:
     def beat(self) -> int:
         """Renews the lease, and returns how many jobs it took back from dead workers."""
         began = time.time()
-        dead = col(Worker.seen_at) < CLOCK - DEAD_SECONDS
+        dead = col(Worker.seen_at) < CLOCK - self.lease
         with self.db.sql.begin() as connection:  # not under the write lock, for which a busy worker could wait long
             self.renew(connection)
             any_dead = connection.scalar(sa.select(sa.exists().where(dead))) or queues.any_orphans(connection)
@@ -62,7 +57,7 @@ class Membership:
             self._in_touch_since = time.time()
         self._renewed_at = began
         # After an outage of the database every lease is stale, so the others get time to renew theirs.
-        if not any_dead or began - self._in_touch_since < DEAD_SECONDS / 2:
+        if not any_dead or began - self._in_touch_since < self.lease / 2:
             return 0
         with self.db.locked() as connection:
             connection.execute(sa.delete(Worker).where(dead, col(Worker.id) != self.id))
@@ -70,7 +65,7 @@ class Membership:
 
     @property
     def _out_of_touch(self) -> bool:
-        return time.time() - self._renewed_at > DEAD_SECONDS / 2
+        return time.time() - self._renewed_at > self.lease / 2
 
     @property
     def _now(self) -> object:

@@ -7,13 +7,9 @@ import asyncio
 import json
 import sys
 
-from backsoon.storage import workers
-
-workers.BEAT_SECONDS, workers.DEAD_SECONDS = 0.2, 3
-
-from backsoon.storage.database import Database  # noqa: E402
-from backsoon.storage.engine import Engine  # noqa: E402
-from backsoon.storage.migrations import migrate  # noqa: E402
+from backsoon.storage.database import Database
+from backsoon.storage.engine import Engine
+from backsoon.storage.migrations import migrate
 
 
 async def main(url):
@@ -34,7 +30,7 @@ async def main(url):
     db = Database(url)
     db.claim()
     migrate(db)
-    engine = Engine(db, {"work": work})
+    engine = Engine(db, {"work": work}, lease=3)
     await engine.prepare()
     engine.start()
     print("ready", flush=True)

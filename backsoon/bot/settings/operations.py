@@ -18,3 +18,8 @@ class OperationSettings(BaseModel):
     log_format: Annotated[Literal["auto", "json", "text"], AnyCase] = Field(
         "auto", description="`json`, `text`, or `auto`: text at a terminal and JSON elsewhere"
     )
+    ping_seconds: float = Field(5, gt=0, description="Gap between pings on the socket; one without an answer ends it")
+    lease_seconds: float = Field(12, ge=1, description="On Postgres, a worker silent this long loses its jobs")
+    retention_days: float = Field(30, ge=1, description="Transcripts and message text are kept this long")
+    asks_per_minute: int = Field(300, ge=1, description="Requests that one person may make in any minute")
+    commands_per_minute: int = Field(300, ge=1, description="Commands that one worker takes from one person a minute")

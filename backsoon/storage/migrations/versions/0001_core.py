@@ -261,6 +261,7 @@ def upgrade() -> None:
     op.create_index("ix_signal_created_at", "signal", ["created_at"])
     op.create_index("ix_signal_reentry_id", "signal", ["reentry_id"])
     op.create_index("ix_signal_task_pending", "signal", ["task_id", "pending"])
+    op.create_index("ix_signal_user_created", "signal", ["user", "created_at"])
     op.create_table(
         "spend",
         sa.Column("period", sa.Integer(), nullable=False),
