@@ -57,6 +57,18 @@ def serve() -> None:
 
 
 @main.command()
+@click.option("--tour/--no-tour", default=True, help="Play the scripted tour first.")
+@click.option("--page/--no-page", default=None, help="Serve the page. The default is to do so only at a terminal.")
+@click.pass_obj
+def demo(env_file: Path | None, tour: bool, page: bool | None) -> None:
+    """Try it in a local workspace, with no tokens."""
+    from backsoon.bot.demo import run_demo
+    from backsoon.bot.settings import ENV_FILE
+
+    run_demo(env_file or ENV_FILE, tour=tour, page=page)
+
+
+@main.command()
 @click.option("--url", help="For HTTP mode: the public https:// address of this bot. The default is Socket Mode.")
 @click.pass_obj
 def setup(env_file: Path | None, url: str | None) -> None:
