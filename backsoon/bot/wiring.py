@@ -14,6 +14,7 @@ from backsoon.adapters.slack.client import Slack, identify
 from backsoon.adapters.slack.directory import Directory
 from backsoon.adapters.slack.history import History
 from backsoon.bot import catch_up
+from backsoon.bot.commands import install as slash
 from backsoon.bot.context import Bot
 from backsoon.bot.diagnosis import database_trouble, slack_trouble
 from backsoon.bot.governance import install as governance
@@ -45,7 +46,8 @@ async def running(settings: Settings, grace: float = 0) -> AsyncIterator[Bot]:
         app = transport.bolt_app(bot.slack.api, bot.slack.me, hearing.receive, commands.refusal)
         _install_conversation(bot)
         reentry.install(bot)
-        governance.install(bot, app)
+        governance.install(bot)
+        slash.install(bot, app)
 
         bot.engine.handlers = {name: partial(job, bot) for name, job in bot.jobs.items()}
         stack.push_async_callback(bot.cancel_background)

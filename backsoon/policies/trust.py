@@ -4,8 +4,10 @@ Approvals in a row earn it. Approving one's own request earns it only for one's 
 whole scope to zero, and a streak that goes unused lapses. An admin's pin overrides all of that.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
+
+from backsoon.policies.types import Json
 
 REPLY, POST, MISSION, TOOL_PREFIX = "reply", "post", "mission", "tool:"
 
@@ -58,6 +60,9 @@ class Trust:
     @property
     def trusted(self) -> bool:
         return self.pin == Pin.TRUSTED if self.pin else self.level is Level.TRUSTED
+
+    def to_json(self) -> Json:
+        return asdict(self)
 
 
 def earner(choice: Choice, *, approver: str, owner: str, destructive: bool) -> str | None:

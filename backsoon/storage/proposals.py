@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from backsoon.policies.kernel import OPEN, State
+from backsoon.policies.types import Refused
 from backsoon.storage import deliveries
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Proposal, Reentry
@@ -39,6 +40,12 @@ def move(tx: Tx, proposal: Proposal, state: State, reason: str | None = None) ->
         deliveries.redraw(tx, reentry.receipt_id)
 
 
+def numbered(tx: Tx, number: int) -> Proposal:
+    if proposal := tx.get(Proposal, number):
+        return proposal
+    raise Refused(f"There is no P{number}.")
+
+
 def by_key(tx: Tx, key: str) -> Proposal | None:
     return tx.exec(select(Proposal).where(Proposal.key == key)).first()
 
@@ -52,6 +59,12 @@ def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Proposal]:
 def open_in(tx: Tx, task: str) -> Sequence[Proposal]:
     query = select(Proposal).where(Proposal.task_id == task, col(Proposal.state).in_(OPEN))
     return tx.exec(query.order_by(col(Proposal.id))).all()
+
+
+def stalled(tx: Tx, channel: str | None) -> Sequence[Proposal]:
+    """Those that are held or await approval, in one channel or in all; oldest first."""
+    query = select(Proposal).where(col(Proposal.state).in_([State.HELD, State.ASKING]))
+    return tx.exec((query.where(Proposal.channel == channel) if channel else query).order_by(col(Proposal.id))).all()
 
 
 def counted(tx: Tx, since: float, **equal: object) -> list[float]:

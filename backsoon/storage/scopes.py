@@ -1,9 +1,12 @@
 """Trust in scopes, and the rules that admins set for channels."""
 
+from collections.abc import Sequence
+
 from sqlmodel import col, select
 
 from backsoon.policies.trust import Streak, Trust
 from backsoon.policies.types import Json
+from backsoon.storage import marks
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Rules, Scope
 
@@ -20,6 +23,22 @@ def rules_for(tx: Tx, channel: str) -> Rules:
     return Rules.model_validate(given | {"channel": channel})
 
 
+def set_rule(tx: Tx, channel: str, name: str, value: object) -> None:
+    rules = tx.get(Rules, channel) or Rules(channel=channel)
+    setattr(rules, name, value)
+    tx.add(rules)
+
+
+def actions_in(tx: Tx, channel: str) -> Sequence[str]:
+    return tx.exec(select(Scope.action).where(Scope.channel == channel).distinct().order_by(Scope.action)).all()
+
+
+def earners(tx: Tx, channel: str, action: str, lapse: float) -> Sequence[str]:
+    """Those who have approvals of their own requests in a scope."""
+    alive = (Scope.person != "", Scope.approvals > 0, Scope.used_at >= tx.now - lapse)
+    return tx.exec(select(Scope.person).where(Scope.channel == channel, Scope.action == action, *alive)).all()
+
+
 def trust(tx: Tx, channel: str, action: str, owner: str, *, needed: int, lapse: float) -> Trust:
     rows = _rows(tx, channel, action, owner)
     approvals = sum(Streak(row.approvals, row.used_at).alive(tx.now, lapse) for row in rows)
@@ -27,8 +46,7 @@ def trust(tx: Tx, channel: str, action: str, owner: str, *, needed: int, lapse: 
 
 
 def earn(tx: Tx, channel: str, action: str, person: str, lapse: float) -> None:
-    row = tx.get(Scope, (channel, action, person)) or Scope(channel=channel, action=action, person=person)
-    _extend(tx, row, lapse, by=1)
+    _extend(tx, _row(tx, channel, action, person), lapse, by=1)
 
 
 def use(tx: Tx, channel: str, action: str, owner: str, lapse: float) -> None:
@@ -41,6 +59,30 @@ def zero(tx: Tx, channel: str, action: str) -> None:
     """Clears what everyone has earned in a scope. A pin stays."""
     for row in tx.exec(select(Scope).where(Scope.channel == channel, Scope.action == action)):
         row.approvals = 0
+
+
+def pin(tx: Tx, channel: str, action: str, to: str | None) -> None:
+    row = _row(tx, channel, action, "")
+    row.pin = to
+    tx.add(row)
+
+
+def inherit(tx: Tx, task: str, heir: str) -> None:
+    """What is handed to a person is not their own request, so it gets none of the trust that they earned alone."""
+    marks.put(tx, f"inherited:{task}:{heir}", tx.now)
+
+
+def adopt(tx: Tx, task: str, heir: str) -> None:
+    """Approving one of its results makes it theirs."""
+    marks.drop(tx, f"inherited:{task}:{heir}")
+
+
+def is_inherited(tx: Tx, task: str, heir: str) -> bool:
+    return marks.get(tx, f"inherited:{task}:{heir}") is not None
+
+
+def _row(tx: Tx, channel: str, action: str, person: str) -> Scope:
+    return tx.get(Scope, (channel, action, person)) or Scope(channel=channel, action=action, person=person)
 
 
 def _rows(tx: Tx, channel: str, action: str, owner: str) -> list[Scope]:

@@ -5,12 +5,12 @@ mrkdwn is always verbatim, so Slack makes no mention or link out of plain words.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from backsoon.policies.output import clip
+from backsoon.policies.output import clip, inert
 from backsoon.policies.types import Json
 
 MESSAGE_BLOCKS, VIEW_BLOCKS = 50, 100
@@ -26,6 +26,23 @@ def markdown(text: str) -> Json:
 
 def section(mrkdwn: str, accessory: Json | None = None) -> Json:
     return {"type": "section", "text": _mrkdwn(mrkdwn)} | ({"accessory": accessory} if accessory else {})
+
+
+def sections(lines: Iterable[str]) -> list[Json]:
+    """Lines of mrkdwn, in as few sections as hold them."""
+    texts: list[str] = []
+    for line in lines:
+        if texts and len(texts[-1]) + len(line) < TEXT_CHARS:
+            texts[-1] += f"\n{line}"
+        else:
+            texts.append(line)
+    return [section(text) for text in texts]
+
+
+def as_written(text: str) -> list[Json]:
+    """Markdown as its source text, for where Slack will not render it."""
+    room = TEXT_CHARS // 5  # escaping can make a text five times as long
+    return sections(inert(line[at : at + room]) for line in text.split("\n") for at in range(0, len(line) or 1, room))
 
 
 def context(*mrkdwn: str) -> Json:
@@ -83,14 +100,18 @@ def modal(
     return view | ({"submit": _plain(submit, 24)} if submit else {})
 
 
-def home(blocks: Sequence[Json]) -> Json:
-    return {"type": "home", "blocks": _view_blocks(blocks)}
+def home(blocks: Sequence[Json], metadata: str = "") -> Json:
+    return {"type": "home", "private_metadata": metadata, "blocks": _view_blocks(blocks)}
 
 
 def _view_blocks(blocks: Sequence[Json]) -> list[Json]:
-    if len(blocks) > VIEW_BLOCKS:
-        raise ValueError(f"A view holds {VIEW_BLOCKS} blocks, not {len(blocks)}")
-    return list(blocks)
+    """Only a message can hold Markdown."""
+    shown = [
+        each for block in blocks for each in (as_written(block["text"]) if block["type"] == "markdown" else [block])
+    ]
+    if len(shown) > VIEW_BLOCKS:
+        raise ValueError(f"A view holds {VIEW_BLOCKS} blocks, not {len(shown)}")
+    return shown
 
 
 def _mrkdwn(text: str) -> Json:

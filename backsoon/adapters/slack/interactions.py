@@ -13,6 +13,7 @@ import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncRespond
 
 from backsoon.adapters.slack import blocks
+from backsoon.adapters.slack.api import Api, SlackError
 from backsoon.policies.output import inert
 from backsoon.policies.redaction import redact
 from backsoon.policies.types import Json, Refused
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 ACK_WITHIN = 2.0
 ANY = re.compile(".*")
 FAILED = "Something went wrong on my side. Please try again."
+NO_MODAL = "Slack did not open the form. Please click again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +77,10 @@ Tell = Callable[[str, Reply], Awaitable[None]]
 
 
 class Interactions:
-    """`tell` reaches a person where Slack gives no response URL: in App Home, and after a modal has closed."""
+    """`tell` reaches a person when there is neither a response URL nor a modal in which to answer them."""
 
-    def __init__(self, app: AsyncApp, handle: Handler, tell: Tell, secrets: Sequence[str] = ()) -> None:
-        self._handle, self._tell, self._secrets = handle, tell, secrets
+    def __init__(self, app: AsyncApp, api: Api, handle: Handler, tell: Tell, secrets: Sequence[str] = ()) -> None:
+        self._api, self._handle, self._tell, self._secrets = api, handle, tell, secrets
         self._running: set[asyncio.Future[object]] = set()
         app.command(ANY)(self._command)
         app.action(ANY)(self._click)
@@ -128,6 +130,10 @@ class Interactions:
             return await self._handle(interaction)
         except Refused as refusal:
             return Reply(inert(redact(str(refusal), self._secrets)), refused=True)
+        except SlackError as error:
+            return Reply(
+                f"Slack would not tell me what I need for that ({error.code}). Please try again.", refused=True
+            )
         except Exception:
             log.exception("interaction failed", kind=type(interaction).__name__)
             return Reply(FAILED, refused=True)
@@ -138,14 +144,29 @@ class Interactions:
         if not (reply := await work):
             return
         try:
+            clicked = interaction if isinstance(interaction, Click) else None
+            if clicked and (reply.form or clicked.home or clicked.view):
+                if await self._show_modal(clicked, reply.form or blocks.modal("Backsoon", reply.shown)):
+                    return
+                reply = Reply(NO_MODAL) if reply.form else reply
             if respond and respond.response_url:
-                clicked = interaction if isinstance(interaction, Click) else None
                 replace = bool(reply.replace and clicked and clicked.ephemeral)
                 await respond(_message(reply) | {"replace_original": replace, "thread_ts": clicked and clicked.thread})
             else:
                 await self._tell(interaction.user, reply)
         except Exception:
             log.exception("private reply failed", kind=type(interaction).__name__)
+
+    async def _show_modal(self, click: Click, view: Json) -> bool:
+        try:
+            if click.view:
+                await self._api.send("views.update", view_id=click.view, view=view)
+            else:
+                await self._api.send("views.open", trigger_id=click.trigger, view=view)
+        except SlackError as error:
+            log.warning("modal_not_shown", error=error.code)
+            return False
+        return True
 
     def _keep(self, work: Awaitable[object]) -> None:
         future = asyncio.ensure_future(work)

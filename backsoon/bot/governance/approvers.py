@@ -1,31 +1,50 @@
-"""Who may decide on a proposal. It is asked when a card is sent, and again at each click."""
+"""Who may decide on a proposal. It is asked when a card is sent, and again at each click.
+
+Approvers are those named for the channel, else in the settings. With none named, the owner approves a reply and
+admins approve the rest. Each must be an active full member who can read all that the card shows.
+"""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 
 from backsoon.adapters.slack.directory import FRESH
 from backsoon.bot import audience
 from backsoon.bot.context import Bot
 from backsoon.policies.trust import REPLY
 from backsoon.storage import scopes
-from backsoon.storage.tables import Proposal
+from backsoon.storage.tables import Proposal, Rules
+
+
+def named_in(bot: Bot, rules: Rules) -> Sequence[str]:
+    return rules.approvers or bot.settings.approvers
+
+
+def shown_by(proposal: Proposal) -> set[str]:
+    """The conversations that a proposal's card tells of."""
+    return {*proposal.sources, proposal.channel}
 
 
 async def approvers_for(bot: Bot, proposal: Proposal, sources: Collection[str]) -> list[str]:
-    """Those named for the channel, else in the settings. With none named: the owner for a reply, else admins."""
     shown = {*sources, proposal.channel}
-    if named := (await bot.db.read(scopes.rules_for, proposal.channel)).approvers or bot.settings.approvers:
-        return await _eligible(bot, named, shown)
-    owner = await _eligible(bot, [proposal.owner], shown) if proposal.action == REPLY else []
-    return owner or await _eligible(bot, await bot.admins(), shown)
+    users = await _before_admins(bot, proposal, shown) or await bot.admins()
+    eligible = await asyncio.gather(*(is_eligible(bot, user, shown) for user in users))
+    return [user for user, is_so in zip(users, eligible, strict=True) if is_so]
 
 
-async def _eligible(bot: Bot, users: Iterable[str], shown: Collection[str]) -> list[str]:
-    async def is_eligible(user: str) -> bool:
-        person = await bot.directory.person(user, FRESH)
-        return person.full_member and await audience.holds(bot, shown, user, fresh=True)
+async def may_decide(bot: Bot, proposal: Proposal, user: str) -> bool:
+    """As `approvers_for`, but Slack is asked about this person alone."""
+    shown = shown_by(proposal)
+    users = await _before_admins(bot, proposal, shown)
+    chosen = user in users if users else bot.is_admin(await bot.directory.person(user, FRESH))
+    return chosen and await is_eligible(bot, user, shown)
 
-    users = list(users)
-    return [
-        user for user, eligible in zip(users, await asyncio.gather(*map(is_eligible, users)), strict=True) if eligible
-    ]
+
+async def is_eligible(bot: Bot, user: str, shown: Collection[str]) -> bool:
+    person = await bot.directory.person(user, FRESH)
+    return person.full_member and await audience.holds(bot, shown, user, fresh=True)
+
+
+async def _before_admins(bot: Bot, proposal: Proposal, shown: Collection[str]) -> Sequence[str]:
+    if named := named_in(bot, await bot.db.read(scopes.rules_for, proposal.channel)):
+        return named
+    return [proposal.owner] if proposal.action == REPLY and await is_eligible(bot, proposal.owner, shown) else []

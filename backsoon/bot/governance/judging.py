@@ -14,11 +14,13 @@ from backsoon.bot.outbox import sending, undelivered
 from backsoon.policies import kernel
 from backsoon.policies.events import Deleted
 from backsoon.policies.kernel import Outcome, State, Verdict
-from backsoon.storage import deliveries, proposals
+from backsoon.storage import deliveries, listings, proposals
 from backsoon.storage.database import Tx
+from backsoon.storage.scopes import EVERYWHERE
 from backsoon.storage.tables import Delivery, Proposal, Reentry
 
 RECEIPT_PAUSE = 0.5
+BATCH = 20  # jobs added in one transaction, which holds up every other writer
 
 
 class _ApproversNeeded(Exception):
@@ -41,6 +43,28 @@ async def judge(bot: Bot, number: int) -> None:
         if facts.thread_gone and proposal.thread:
             await bot.hear(Deleted(proposal.channel, proposal.thread))
     await sending.flush(bot, line)
+
+
+async def reconsider(bot: Bot, channel: str) -> None:
+    """After an admin's change, all that waits in the channel goes before the kernel again."""
+
+    def rejudge(tx: Tx, batch: Sequence[Proposal]) -> None:
+        for proposal in batch:
+            proposals.rejudge(tx, proposal)
+
+    stalled = await bot.db.read(proposals.stalled, None if channel == EVERYWHERE else channel)
+    for start in range(0, len(stalled), BATCH):
+        await bot.db.write(rejudge, stalled[start : start + BATCH])
+
+
+async def redraw_receipts(bot: Bot, channel: str) -> None:
+    """A receipt says whether its result will need approval. Slack limits edits, so only the latest are kept to it."""
+
+    def redraw(tx: Tx) -> None:
+        for reentry in listings.waiting_in(tx, channel, None, BATCH):
+            deliveries.redraw(tx, reentry.receipt_id)
+
+    await bot.db.write(redraw)
 
 
 def _with_kin(tx: Tx, number: int) -> tuple[Proposal | None, list[Proposal]]:
@@ -67,7 +91,8 @@ async def _look_up(bot: Bot, proposal: Proposal, sources: set[str]) -> Facts:
         gone = bool(proposal.thread and not await bot.history.message(channel.id, proposal.thread, patient=False))
     except SlackError:  # not worth a delay: the outbox checks where a post lands
         gone = False
-    return Facts(allowed, channel.shared, channel.dm_with, gone)
+    decider = (await bot.directory.person(proposal.decided_by)).name if proposal.decided_by else ""
+    return Facts(allowed, channel.shared, channel.dm_with, gone, decider)
 
 
 def _decide(tx: Tx, bot: Bot, number: int, kin: Sequence[int], facts: Facts, approvers: list[str] | None) -> None:
@@ -75,20 +100,22 @@ def _decide(tx: Tx, bot: Bot, number: int, kin: Sequence[int], facts: Facts, app
     if proposal.state not in kernel.OPEN:
         return None
     verdict = _verdict(tx, bot, proposal, facts, approvers)
-    if proposal.state == State.ASKING and verdict.outcome is not Outcome.DENY:
-        return None  # its card stands until someone decides
+    if verdict.outcome is Outcome.ASK and approvers is None:
+        raise _ApproversNeeded
+    if proposal.state == State.ASKING and verdict.outcome is not Outcome.DENY:  # its card stands until someone decides
+        return verdicts.invite(tx, bot, proposal, approvers) if approvers else None
     if verdict.takes_quota and facts.thread_gone and not proposal.call:
         return undelivered.hand_back(tx, bot, proposal, undelivered.THREAD_GONE)
     if verdict.outcome is Outcome.ALLOW and _receipt_is_unseen(tx, proposal):
         return proposals.rejudge(tx, proposal, tx.now + RECEIPT_PAUSE)
-    if verdict.outcome is Outcome.ASK and approvers is None:
-        raise _ApproversNeeded
     if verdict.takes_quota and _can_bundle(proposal):
         others = [other for number in kin if _can_bundle(other := tx.get_one(Proposal, number))]
+        if verdict.outcome is Outcome.ASK:  # while it waits, cancelling a re-entry must stop its results and no others
+            others = [other for other in others if other.reentry_id == proposal.reentry_id]
         alike = [other for other in others if _verdict(tx, bot, other, facts, approvers).rule is verdict.rule]
         verdicts.bundle(tx, proposal, alike)
     proposal.destructive = snapshot.as_value(proposal, facts).destructive
-    return verdicts.carry_out(tx, bot, proposal, verdict, approvers or [])
+    return verdicts.carry_out(tx, bot, proposal, verdict, approvers or [], facts.decider)
 
 
 def _verdict(tx: Tx, bot: Bot, proposal: Proposal, facts: Facts, approvers: list[str] | None) -> Verdict:

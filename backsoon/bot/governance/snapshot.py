@@ -23,6 +23,7 @@ class Facts:
     shared: bool = False
     dm_with: str | None = None
     thread_gone: bool = False
+    decider: str = ""  # the name of whoever approved it
 
 
 def digest_of(proposal: Proposal) -> str:
@@ -33,7 +34,9 @@ def lapse(bot: Bot) -> float:
     return bot.settings.trust_lapse_days * DAY
 
 
-def trust_in(tx: Tx, bot: Bot, rules: Rules, action: str, owner: str) -> Trust:
+def trust_in(tx: Tx, bot: Bot, rules: Rules, action: str, owner: str = "", task: str = "") -> Trust:
+    """As it stands for one owner's request in a task, or with no owner, for anyone's."""
+    owner = "" if task and scopes.is_inherited(tx, task, owner) else owner
     needed = rules.trust_after or bot.settings.trust_after
     return scopes.trust(tx, rules.channel, action, owner, needed=needed, lapse=lapse(bot))
 
@@ -63,7 +66,7 @@ def take(tx: Tx, bot: Bot, proposal: Proposal, facts: Facts) -> Snapshot:
     reentry = tx.get(Reentry, proposal.reentry_id) if proposal.reentry_id else None
     return Snapshot(
         now=tx.now,
-        trust=trust_in(tx, bot, rules, proposal.action, proposal.owner),
+        trust=trust_in(tx, bot, rules, proposal.action, proposal.owner, proposal.task_id),
         feature_on=bool(proposal.call) or bot.has(Feature.DELIVERY),
         cancelled=bool(reentry and reentry.status == Status.CANCELLED) or runs.was_stopped(tx, proposal.run_id),
         audience_holds=facts.allowed.issuperset(proposal.sources),
@@ -94,5 +97,5 @@ def forecast(tx: Tx, bot: Bot, reentry: Reentry) -> Verdict:
         vouched=bool(reentry.say) and reentry.from_turn,
         own_dm=is_dm(reentry.channel),
     )
-    trust = trust_in(tx, bot, scopes.rules_for(tx, reentry.channel), REPLY, reentry.owner)
+    trust = trust_in(tx, bot, scopes.rules_for(tx, reentry.channel), REPLY, reentry.owner, reentry.task_id)
     return kernel.judge(result, Snapshot(tx.now, trust, feature_on=bot.has(Feature.DELIVERY)))

@@ -8,7 +8,6 @@ from backsoon.bot.governance import cards, snapshot
 from backsoon.bot.outbox import queue
 from backsoon.policies.kernel import Outcome, Rule, State, Verdict
 from backsoon.policies.output import inert
-from backsoon.policies.schedule import LATE_AFTER
 from backsoon.policies.signals import Kind as SignalKind
 from backsoon.storage import audit, proposals, scopes, tasks
 from backsoon.storage.database import Tx
@@ -16,7 +15,7 @@ from backsoon.storage.deliveries import Kind
 from backsoon.storage.tables import Delivery, Proposal, Signal
 
 
-def carry_out(tx: Tx, bot: Bot, proposal: Proposal, verdict: Verdict, approvers: Sequence[str]) -> None:
+def carry_out(tx: Tx, bot: Bot, proposal: Proposal, verdict: Verdict, approvers: Sequence[str], decider: str) -> None:
     unchanged = (proposal.rule, proposal.held_until) == (verdict.rule, verdict.until) and proposal.state == State.HELD
     if unchanged:
         return
@@ -26,7 +25,7 @@ def carry_out(tx: Tx, bot: Bot, proposal: Proposal, verdict: Verdict, approvers:
         proposal.counted_at = tx.now
     match verdict.outcome:
         case Outcome.ALLOW:
-            _allow(tx, bot, proposal)
+            _allow(tx, bot, proposal, decider)
         case Outcome.ASK:
             _ask(tx, bot, proposal, approvers)
         case Outcome.HOLD:
@@ -38,7 +37,7 @@ def carry_out(tx: Tx, bot: Bot, proposal: Proposal, verdict: Verdict, approvers:
 _EXPECTED = (Rule.CANCELLED, Rule.FEATURE_OFF)  # the owner knows of these
 
 
-def _allow(tx: Tx, bot: Bot, proposal: Proposal) -> None:
+def _allow(tx: Tx, bot: Bot, proposal: Proposal, decider: str) -> None:
     proposals.move(tx, proposal, State.ALLOWED)
     if proposal.rule == Rule.TRUSTED:
         scopes.use(tx, proposal.channel, proposal.action, proposal.owner, snapshot.lapse(bot))
@@ -46,22 +45,26 @@ def _allow(tx: Tx, bot: Bot, proposal: Proposal) -> None:
         return _resume(tx, proposal)
     place = proposal.model_dump(include={"channel", "thread", "text", "owner", "sources", "run_id"})
     post = Delivery(key=f"result:{proposal.id}", kind=Kind.RESULT, proposal_id=proposal.id, **place)
-    post.blocks = cards.footer(
-        proposal, written=proposal.created_at if tx.now - proposal.created_at > LATE_AFTER else None
-    )
+    post.blocks = cards.footer(proposal, decider or "an approver", tx.now)
     queue.add(tx, bot, post, allow_mass=proposal.rule == Rule.APPROVED)
     return None
 
 
 def _ask(tx: Tx, bot: Bot, proposal: Proposal, approvers: Sequence[str]) -> None:
     proposals.move(tx, proposal, State.ASKING)
-    proposal.approvers, proposal.expires_at = list(approvers), tx.now + bot.settings.approval_ttl_seconds
+    proposal.expires_at = tx.now + bot.settings.approval_ttl_seconds
     tx.enqueue("expire_card", proposal.id, at=proposal.expires_at)
-    for approver in approvers:
-        cards.send(tx, bot, proposal, approver)
+    invite(tx, bot, proposal, approvers)
     if proposal.owner not in approvers:
         names = " or ".join(f"<@{approver}>" for approver in approvers[:10])
         _tell(tx, bot, proposal, "asking", f"awaits approval by {names}.")
+
+
+def invite(tx: Tx, bot: Bot, proposal: Proposal, approvers: Sequence[str]) -> None:
+    """Sends a card to each approver who has none yet."""
+    proposal.approvers = list(approvers)
+    for approver in approvers:
+        cards.send(tx, bot, proposal, approver)
 
 
 def _hold(tx: Tx, bot: Bot, proposal: Proposal) -> None:
@@ -69,7 +72,8 @@ def _hold(tx: Tx, bot: Bot, proposal: Proposal) -> None:
     if proposal.held_until:
         proposals.rejudge(tx, proposal, proposal.held_until)
     # One notice covers all that gathers behind the same hold.
-    if not any(each.state == State.HELD and each is not proposal for each in proposals.open_in(tx, proposal.task_id)):
+    theirs = [each for each in proposals.open_in(tx, proposal.task_id) if each.owner == proposal.owner]
+    if not any(each.state == State.HELD and each is not proposal for each in theirs):
         until = f" until {when(proposal.held_until)}" if proposal.held_until else ""
         _tell(tx, bot, proposal, "held", f"is held{until}: {proposal.reason}.")
 
