@@ -15,6 +15,7 @@ import httpx2
 from backsoon.adapters.claude_reply import Reply, translate
 from backsoon.adapters.prices import cost_of, tiers_of
 from backsoon.policies.model import (
+    BREAKPOINT,
     ModelError,
     ModelRequest,
     ModelResponse,
@@ -30,7 +31,6 @@ EFFORT_BETA = "mid-conversation-output-config-2026-07-01"
 LIKELY_OUTPUT_TOKENS = 1_000
 LARGE_OPENING_TOKENS = 4_000
 _TIMEOUT = httpx2.Timeout(300, connect=5)
-_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 
 
 class Claude:
@@ -141,19 +141,28 @@ def _body(request: ModelRequest) -> Json:
         if request.no_tools:
             body["tool_choice"] = {"type": "none"}
     if request.system:
-        body["system"] = [text_block(request.system) | _BREAKPOINT]
-    body["messages"] = request.messages
+        body["system"] = [text_block(request.system) | BREAKPOINT]
+    body["messages"] = _with_aside(request) if request.aside else request.messages
     if _will_be_reread(request):
-        body |= _BREAKPOINT
+        body |= BREAKPOINT
     config: Json = {"effort": request.effort} if request.effort else {}
     if request.schema:
         config["format"] = {"type": "json_schema", "schema": request.schema}
     return body | {"output_config": config} if config else body
 
 
+def _with_aside(request: ModelRequest) -> list[Json]:
+    """The cached part ends just before it, where the run will go on from."""
+    messages = list(request.messages)
+    last = max(index for index, message in enumerate(messages) if message["role"] == "user")
+    *blocks, end = blocks_of(messages[last]["content"])
+    messages[last] = {"role": "user", "content": [*blocks, end | BREAKPOINT, text_block(request.aside)]}
+    return messages
+
+
 def _will_be_reread(request: ModelRequest) -> bool:
     """Caching the tail costs a quarter more, which is wasted on a question that takes one call."""
-    if not request.tools or request.no_tools:
+    if not request.tools or request.no_tools or request.aside:
         return False
     blocks = (block for message in request.messages for block in blocks_of(message["content"]))
     under_way = any(block["type"] in ("tool_use", "server_tool_use") for block in blocks)

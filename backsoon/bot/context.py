@@ -16,6 +16,7 @@ from backsoon.adapters.slack.client import Slack
 from backsoon.adapters.slack.directory import Directory
 from backsoon.adapters.slack.history import History
 from backsoon.bot.settings import Settings
+from backsoon.policies.depth import DepthRules
 from backsoon.policies.events import Event, Noise
 from backsoon.policies.model import ModelRequest, ModelResponse
 from backsoon.policies.runs import Result
@@ -58,6 +59,8 @@ class Bot:
     # Each may add a section to a new run's opening message, given what the run is about.
     briefers: list[Callable[[Frame, str], Awaitable[str]]] = field(default_factory=list)
     tools: dict[str, Tool] = field(default_factory=dict)
+    # Each gives the tools that depend on where a run is.
+    toolboxes: list[Callable[[Frame], Awaitable[Sequence[Tool]]]] = field(default_factory=list)
     # By kind of run; called in the transaction that ends it, to send its result on.
     closers: dict[str, Callable[[Tx, Frame, Result], None]] = field(default_factory=dict)
     # Each is called in that transaction too, after the closer.
@@ -83,6 +86,11 @@ class Bot:
     @cached_property
     def secrets(self) -> tuple[str, ...]:
         return self.settings.secrets
+
+    @cached_property
+    def depth_rules(self) -> DepthRules:
+        """Calibration replaces these."""
+        return self.settings.depth_rules
 
     def has(self, feature: Feature) -> bool:
         return feature in self.settings.features

@@ -19,7 +19,6 @@ class BreadthRules:
     max_candidates: int = 6
     rounds: int = 2
     confidence: float = 0.7
-    hopeless: float = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +33,17 @@ def unsure(course: Course, plan: Plan) -> bool:
     return course.stalls > 0 or (course.steps == 0 and course.difficulty >= HARD_START)
 
 
-def wanted(scored: Sequence[Candidate], widenings: int, rules: BreadthRules) -> int:
-    """How many more candidates to ask for. When even the best is hopeless, more would only add to the cost."""
-    if not scored:
-        return rules.candidates
-    if widenings >= rules.rounds or not rules.hopeless <= best(scored).score < rules.confidence:
+def widening(course: Course, scored: Sequence[Candidate], widenings: int, rules: BreadthRules) -> int:
+    """How many more candidates to ask for. A run that has looked and found nothing at all gets none."""
+    if widenings >= rules.rounds or best(scored).score >= rules.confidence or _found_nothing(course):
         return 0
     room = max(0, rules.max_candidates - len(scored))
     return -(-room // (rules.rounds - widenings))
+
+
+def is_last_resort(course: Course, scored: Sequence[Candidate], rules: BreadthRules) -> bool:
+    """Whether the run is stuck if the best of these brings nothing either. Weighing has stood in for further tries."""
+    return course.stalls > 0 and (best(scored).score < rules.confidence or _found_nothing(course))
 
 
 def distinct(proposed: Sequence[ToolCall], scored: Sequence[Candidate], limit: int) -> list[ToolCall]:
@@ -61,3 +63,7 @@ def read_scores(answer: str, calls: Sequence[ToolCall], rules: BreadthRules) -> 
         return [Candidate(call, min(1.0, score)) for call, score in zip(calls, json.loads(lists[-1]), strict=True)]
     except (IndexError, ValueError):
         return [Candidate(call, rules.confidence) for call in calls]
+
+
+def _found_nothing(course: Course) -> bool:
+    return course.stalls > 0 and not course.sources

@@ -1,7 +1,7 @@
 """How deep a run goes: its difficulty, step cap and posture, and when it must wrap up.
 
 Invariants:
-- A course is a fold over the run's observations, so a restart arrives at the same one.
+- A course is a fold over the run's observations.
 - The cap never shrinks, and never passes the hard cap.
 - Evidence drying up only advises the model to answer, and not while a question is open. The run is made to end by
   being stuck, by its cap or by a bound, in that order.
@@ -217,7 +217,7 @@ def plan(course: Course, rules: DepthRules, cost: float, time: float, warned: bo
 def _weigh_progress(course: Course, step: Observation, rules: DepthRules) -> Course:
     if step.progress:
         stalls = 0
-    elif step.hopeless:
+    elif step.last_resort:
         stalls = rules.stuck_after
     else:  # that there is nothing to find is news, once
         stalls = course.stalls + (course.missed or course.sources > 0)

@@ -3,11 +3,12 @@
 import json
 import re
 import zlib
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import StrEnum
 
-from backsoon.policies.model import ToolCall
+from backsoon.policies.model import ToolCall, text_of
+from backsoon.policies.types import Json
 
 # "No results for X" differs with every X, and would otherwise pass for new evidence each time.
 _NOTHING_FOUND = re.compile(
@@ -16,7 +17,8 @@ _NOTHING_FOUND = re.compile(
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _PIECES = re.compile(r'\n|,(?= ?["{])')  # lines, and the fields of JSON that has none
-NEWS_IN_A_REPEAT = 200  # characters; less than this is a clock or a request id
+# Less than both of these is a heading, a clock or a request id. A repeated call has to bring the characters.
+NEWS_CHARS, NEWS_SHARE = 200, 0.1
 
 
 class Purpose(StrEnum):
@@ -35,7 +37,7 @@ class Attempt:
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """One step, in figures. A run's course is rebuilt from these after a restart."""
+    """One step, in figures."""
 
     tools: tuple[str, ...] = ()  # that it looked with
     sources: int = 0  # calls that returned something new
@@ -45,7 +47,7 @@ class Observation:
     acted: bool = False
     only_noted: bool = False
     open_questions: int = 0
-    hopeless: bool = False  # it was the best of several actions, none of which looked promising
+    last_resort: bool = False  # it was the best of several actions, and nothing better is in sight
     marks: tuple[int, ...] = ()  # fingerprints of its calls and of the pieces that were new
 
     @property
@@ -53,7 +55,23 @@ class Observation:
         return self.acted or self.sources > 0
 
 
-def observe(attempts: Sequence[Attempt], seen: Set[int], open_questions: int, hopeless: bool = False) -> Observation:
+def attempts_in(messages: Sequence[Json], purposes: Mapping[str, Purpose]) -> list[Attempt]:
+    """Each call that has its result in these messages, the API's own searches and fetches included."""
+    blocks = [block for message in messages for block in message["content"]]
+    results = {block["tool_use_id"]: block for block in blocks if "tool_use_id" in block}
+    return [
+        Attempt(
+            ToolCall(block["id"], block["name"], block["input"]),
+            text_of(result["content"]),
+            failed=result.get("is_error", False),
+            purpose=purposes.get(block["name"], Purpose.LOOK),
+        )
+        for block in blocks
+        if (result := results.get(block.get("id")))
+    ]
+
+
+def observe(attempts: Sequence[Attempt], seen: Set[int], open_questions: int, last_resort: bool = False) -> Observation:
     marks: dict[int, None] = {}
 
     def is_new(text: str) -> bool:
@@ -72,8 +90,9 @@ def observe(attempts: Sequence[Attempt], seen: Set[int], open_questions: int, ho
         if attempt.purpose is Purpose.LOOK and not attempt.failed and not _is_empty(attempt.result):
             pieces = [piece for piece in map(str.strip, _PIECES.split(attempt.result)) if piece]
             fresh = sum(len(piece) for piece in pieces if is_new(piece))
-            all_chars += sum(map(len, pieces))
-            if fresh >= (1 if smooth else NEWS_IN_A_REPEAT):
+            size = sum(map(len, pieces))
+            all_chars += size
+            if fresh >= NEWS_CHARS or (smooth and fresh > NEWS_SHARE * size):
                 sources += 1
                 new_chars += fresh
     return Observation(
@@ -85,7 +104,7 @@ def observe(attempts: Sequence[Attempt], seen: Set[int], open_questions: int, ho
         acted=acted,
         only_noted=not rough and all(attempt.purpose is Purpose.NOTE for attempt in attempts),
         open_questions=open_questions,
-        hopeless=hopeless,
+        last_resort=last_resort,
         marks=tuple(marks),
     )
 

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import quote
 
 from backsoon.policies.types import Json
 
 Effort = Literal["low", "medium", "high"]
 Stop = Literal["end_turn", "stop_sequence", "tool_use", "pause_turn", "max_tokens", "refusal"]
 
+BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 CHARS_PER_TOKEN = 4
 IMAGE_TOKENS = 1_600
 PDF_CHARS_PER_TOKEN, PDF_TOKENS = 40, range(3_000, 150_000)  # a PDF is billed by the page, which its size only suggests
@@ -22,6 +24,7 @@ class ModelRequest:
     tools: Sequence[Json] = ()
     max_tokens: int = 16_000  # thinking is spent out of this too
     no_tools: bool = False  # forbids calls, at the price of the cached messages
+    aside: str = ""  # a question put after the messages, which no later request will hold
     schema: Json | None = None  # the answer is JSON of this shape
     effort: Effort | None = None  # keep it fixed within a run; `effort_change` alters it and keeps the cache
 
@@ -56,7 +59,9 @@ class ModelResponse:
 
     @property
     def text(self) -> str:
-        return "".join(block["text"] for block in self.content if block["type"] == "text")
+        """What follows any search of the API's own, with its citations as links."""
+        start = max((index for index, block in enumerate(self.content) if "tool_use_id" in block), default=0)
+        return "".join(_cited(block) for block in self.content[start:] if block["type"] == "text")
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -97,6 +102,12 @@ def blocks_of(content: str | Sequence[Json]) -> Sequence[Json]:
     return [text_block(content)] if isinstance(content, str) else content
 
 
+def text_of(result: str | Json | Sequence[Json]) -> str:
+    """A tool's result as text. A page or a tool that it holds stands as its address or name."""
+    blocks = [result] if isinstance(result, dict) else blocks_of(result)
+    return "\n".join(block.get("text") or block.get("url") or block.get("tool_name", "") for block in blocks)
+
+
 def effort_change(effort: Effort) -> Json:
     """A message that changes effort from here on. It goes straight after a user message."""
     return {"role": "system", "content": [], "output_config": {"effort": effort}}
@@ -105,6 +116,11 @@ def effort_change(effort: Effort) -> Json:
 def tokens_in(value: object) -> int:
     """A rough count for any part of a request."""
     return _chars_in(value) // CHARS_PER_TOKEN
+
+
+def _cited(block: Json) -> str:
+    urls = dict.fromkeys(citation["url"] for citation in block.get("citations") or () if citation.get("url"))
+    return str(block["text"]) + "".join(f" ([source]({quote(url, safe=':/?&=#%+,;@')}))" for url in urls)
 
 
 def _chars_in(value: object) -> int:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from backsoon.policies.ledger import Ledger
+
 
 class RunKind(StrEnum):
     TURN = "turn"
@@ -32,6 +34,14 @@ class Result:
     ending: Ending
     text: str = ""  # what there is to say
     reason: str = ""  # why it ended, unless it simply finished
+
+
+def best_so_far(ending: Ending, reason: str, ledger: Ledger, text: str = "") -> Result:
+    """With no answer from the model, the ledger is the best there is."""
+    if not text.strip():
+        return Result(ending, ledger.render(), reason)
+    unsaid = Ledger(open_questions=[question for question in ledger.open_questions if question not in text])
+    return Result(ending, f"{text.strip()}\n\n{unsaid.render()}".strip(), reason)
 
 
 def words_for(result: Result) -> str:

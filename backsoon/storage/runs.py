@@ -66,6 +66,10 @@ def set_stream(tx: Tx, run: str, stream: str) -> bool:
     return bool(tx.connection().execute(query).rowcount)
 
 
+def set_cost(tx: Tx, run: str, cost: float) -> None:
+    tx.connection().execute(update(Run).where(col(Run.id) == run).values(cost=cost))
+
+
 def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Run]:
     """Latest first."""
     query = select(Run).where(Run.reentry_id == reentry, col(Run.parent_id).is_(None))

@@ -84,8 +84,10 @@ def test_keeping_the_ledger_is_no_stall_and_does_not_hide_one():
 
 @pytest.mark.parametrize(("questions", "finalizes"), [(0, True), (1, False)])
 def test_evidence_drying_up_finalizes_only_when_no_question_is_open(questions, finalizes):
-    known = "an old line that says a good deal\n" * 40
-    *_, (_, upcoming) = follow(([look(number, f"{known}new {number}")] for number in range(4)), questions=questions)
+    known = "an old line that says a good deal\n" * 400
+    *_, (_, upcoming) = follow(
+        ([look(number, known + f"new {number} " * 50)] for number in range(4)), questions=questions
+    )
     assert (upcoming.posture is Posture.FINALIZING, upcoming.last) == (finalizes, False)
 
 
@@ -115,13 +117,15 @@ def test_only_a_stall_or_a_hard_start_makes_a_run_unsure():
 
 def test_breadth_widens_only_while_unsure_and_within_its_limits():
     chance, rules = random.Random(1), BreadthRules()
+    stalled = replace(begin(RULES), sources=1, stalls=1)
     for _ in range(300):
-        scored, rounds = [], -1
-        while count := breadth.wanted(scored, rounds, rules):
+        scored, rounds, count = [], -1, rules.candidates
+        while count:
             assert not scored or breadth.best(scored).score < rules.confidence
             proposed = [look(chance.randrange(8), "").call for _ in range(5)]
             scored += [Candidate(call, chance.random()) for call in breadth.distinct(proposed, scored, count)]
             rounds += 1
+            count = breadth.widening(stalled, scored, rounds, rules)
         assert len({str(one.call) for one in scored}) == len(scored) <= 6 and rounds <= 2
 
 

@@ -1,26 +1,42 @@
 """One run as a worker holds it. Whatever has changed is stored with the run's next transaction."""
 
+from __future__ import annotations
+
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from pydantic import TypeAdapter
 
 from backsoon.bot import meter
 from backsoon.bot.context import Bot
+from backsoon.policies.bearings import Bearings
+from backsoon.policies.evidence import Purpose
 from backsoon.policies.ledger import Ledger
-from backsoon.policies.model import Usage, calls_in
-from backsoon.policies.runs import RunKind
+from backsoon.policies.model import ModelRequest, ModelResponse, ToolCall, Usage, calls_in
+from backsoon.policies.runs import Ending, Result, RunKind, RunState
 from backsoon.policies.types import Json, Person
 from backsoon.storage import runs, spend, tasks
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Prefix, Run, Signal, Task
 
+if TYPE_CHECKING:
+    from backsoon.bot.tools.base import Tool
+
 P = ParamSpec("P")
 T = TypeVar("T")
+
+BEARINGS = TypeAdapter(Bearings)
+SUBAGENT_SHARE = 0.8  # of its parent's bounds, so that the parent has room to use what it finds
 
 
 class Superseded(Exception):
     """The run was stopped, its request was withdrawn, or another worker has taken it over."""
+
+
+class AtCeiling(Exception):
+    """The run has spent all that it may."""
 
 
 @dataclass(eq=False)
@@ -33,8 +49,10 @@ class Frame:
     messages: list[Json] = field(default_factory=list)
     stored: int | None = None  # how many of the messages are; None until the run itself is
     ledger: Ledger = field(default_factory=Ledger)  # as much of the task's as this run may see
+    parent: Frame | None = None
+    tools: dict[str, Tool] = field(default_factory=dict)
+    bearings: Bearings = field(default_factory=Bearings)
     is_first: bool = False  # its request started the thread
-    result_chars: int = 12_000  # the largest tool result
     draft: str = ""  # the response so far, and
     doing: str = ""  # the step under way, for the live message
     _deferred: list[Callable[[Tx], object]] = field(default_factory=list)
@@ -56,6 +74,61 @@ class Frame:
     def elapsed(self) -> float:
         return self.run.elapsed + time.monotonic() - self._clock
 
+    @property
+    def ancestors(self) -> Iterator[Frame]:
+        if self.parent:
+            yield self.parent
+            yield from self.parent.ancestors
+
+    @property
+    def result_chars(self) -> int:
+        """The size of the largest tool result."""
+        return int(self.bot.settings.tool_result_chars * self.bearings.plan.manner.result_share)
+
+    @property
+    def purposes(self) -> dict[str, Purpose]:
+        return {name: tool.purpose for name, tool in self.tools.items()}
+
+    @property
+    def window(self) -> list[Json]:
+        """The messages that the model still sees."""
+        return self.messages[self.bearings.window :]
+
+    @property
+    def mid_turn(self) -> bool:
+        return bool(self.messages[-1]["role"] == "assistant")
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        return calls_in(self.messages[-1]["content"]) if self.mid_turn else []
+
+    def spent(self, ahead: float = 0) -> tuple[float, float]:
+        """The shares of its cost ceiling and its time that are gone, once it has spent `ahead` more."""
+        if self.parent:
+            cost, seconds = self.parent.spent(ahead)
+            return cost / SUBAGENT_SHARE, seconds / SUBAGENT_SHARE
+        settings = self.bot.settings
+        return (self.run.cost + ahead) / settings.run_cost_usd, self.elapsed / settings.run_deadline_seconds
+
+    def request(self, aside: str = "") -> ModelRequest:
+        prefix, last = self.prefix, self.bearings.plan.last
+        return ModelRequest(self.run.model, prefix.system, self.window, prefix.tools, no_tools=last, aside=aside)
+
+    async def ask(self) -> ModelResponse:
+        return await meter.complete(self.bot, self, self.request(), self.hear)
+
+    async def ask_aside(self, question: str) -> ModelResponse:
+        """Neither the question nor its answer enters the transcript, or the live message."""
+        return await meter.complete(self.bot, self, self.request(question))
+
+    def end(self, result: Result) -> None:
+        run = self.run
+        run.outcome, run.reason, run.ended_at = result.ending, result.reason, time.time()
+        if result.ending is Ending.AWAITING:
+            run.state = RunState.PAUSED
+        else:
+            run.state, run.record = RunState.ENDED, self.bearings.record(max(self.spent()))
+
     def draws_on(self, *sources: str) -> None:
         self.run.sources = sorted({*self.run.sources, *sources})
 
@@ -76,6 +149,9 @@ class Frame:
     async def commit(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Stores the run and does `work` in one transaction, or neither."""
         self.run.elapsed, self._clock = self.elapsed, time.monotonic()
+        # What has been seen can be large, and is worked out again from the transcript.
+        bearings = BEARINGS.dump_python(self.bearings, mode="json", exclude={"course": {"seen"}})
+        self.run.depth = {} if self.run.state == RunState.ENDED else bearings
         deferred, self._deferred, messages = self._deferred, [], self.messages[:]
 
         def both(tx: Tx) -> T:
@@ -85,6 +161,8 @@ class Frame:
                 runs.save_prefix(tx, self.prefix)
             if not runs.save(tx, self.run, messages, self.stored):
                 raise Superseded
+            for ancestor in self.ancestors:
+                runs.set_cost(tx, ancestor.run.id, ancestor.run.cost)
             return work(tx, *args, **kwargs)
 
         try:
@@ -100,21 +178,27 @@ class Frame:
         await self.commit(_nothing)
 
     async def reserve(self, amount: float) -> int:
-        self.run.cost += amount
+        if self.spent()[0] >= 1:
+            raise AtCeiling
+        self._charge(amount)
         try:
             return await self.commit(meter.reserve, self.bot, self.payer, amount)
         except meter.OverBudget:
-            self.run.cost -= amount
+            self._charge(-amount)
             raise
 
     async def settle(self, period: int, correction: float, usage: Usage) -> None:
         run = self.run
-        run.cost += correction
+        self._charge(correction)
         run.input_tokens += usage.input
         run.output_tokens += usage.output
         run.cache_write_tokens += usage.cache_write
         run.cache_read_tokens += usage.cache_read
         self.defer(lambda tx: spend.add(tx, period, self.payer, correction))
+
+    def _charge(self, amount: float) -> None:
+        for frame in (self, *self.ancestors):
+            frame.run.cost += amount
 
 
 def _nothing(_: Any) -> None:

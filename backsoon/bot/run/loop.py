@@ -1,16 +1,19 @@
-"""The agent loop: ask the model, run its tools, and go round again, until it answers or meets a bound."""
+"""The agent loop: ask the model, run its tools, take stock, and go round again, until it answers or meets a bound.
+
+Turns, woken runs and subagents all run here. It can be entered at any stored point of a run.
+"""
 
 import asyncio
 
 from backsoon.bot import meter
-from backsoon.bot.run.frame import Frame
-from backsoon.bot.run.request import additions
+from backsoon.bot.run import compressing, steering, weighing
+from backsoon.bot.run.frame import AtCeiling, Frame
 from backsoon.bot.tools.base import EndRun, call_tools
-from backsoon.policies.model import ModelError, ModelRequest, ModelResponse, calls_in, text_block
-from backsoon.policies.runs import Ending, Result
+from backsoon.policies.depth import REASONS, Bound
+from backsoon.policies.model import ModelError, ModelResponse
+from backsoon.policies.runs import Ending, Result, best_so_far
 
-STEP_CAP = 30
-WRAP_UP = "This run must end because {}. Without calling a tool, give your best answer so far and say what is open."
+MOST_CONTINUATIONS = 5  # of one turn that the API pauses while its own tools work
 
 
 async def run_loop(frame: Frame) -> Result:
@@ -20,52 +23,59 @@ async def run_loop(frame: Frame) -> Result:
     except EndRun as end:
         return end.result
     except TimeoutError:
-        return _best_so_far(frame, "it reached its time limit")
+        return _bounded(frame, Bound.DEADLINE)
+    except AtCeiling:
+        return _bounded(frame, Bound.COST)
     except meter.OverBudget as budget:
-        if frame.background and frame.stored is None:
+        if frame.background and not frame.parent and frame.stored is None:
             raise  # it has not begun, so it can wait
-        return _best_so_far(frame, f"it reached {budget}")
+        return best_so_far(Ending.CUT_OFF, f"it reached {budget}", frame.ledger)
     except ModelError as error:
         return Result(Ending.FAILED, reason=str(error))
 
 
 async def _steps(frame: Frame) -> Result:
     while True:
-        bound = _bound_met(frame)
-        if frame.messages[-1]["role"] == "assistant" and (calls := calls_in(frame.messages[-1]["content"])):
+        if calls := frame.open_calls:
             await frame.save()  # so that a crash in a tool does not repeat the model call
-            results = [*await call_tools(frame, calls), *await additions(frame)]
-            guidance = [text_block(WRAP_UP.format(bound))] if bound else []
-            frame.messages.append({"role": "user", "content": [*results, *guidance]})
-        response = await _ask(frame, last=bool(bound))
-        if response.stop == "refusal":
-            return Result(Ending.FAILED, reason="The model declined to do this.")
-        if bound:
-            return _best_so_far(frame, bound, response.text)
-        if response.stop not in ("tool_use", "pause_turn"):
-            return Result(Ending.FINISHED, response.text)
+            await steering.take_stock(frame, await call_tools(frame, calls))
+        if compressing.is_due(frame):
+            await compressing.compress(frame)
+        response = await _next_move(frame)
+        frame.run.steps += 1
+        if result := _ending(frame, response):
+            return result
 
 
-async def _ask(frame: Frame, *, last: bool) -> ModelResponse:
-    run, prefix = frame.run, frame.prefix
-    request = ModelRequest(run.model, prefix.system, frame.messages[:], prefix.tools, no_tools=last)
-    response = await meter.complete(frame.bot, frame, request, frame.hear)
-    run.steps += 1
-    if response.content:
-        frame.messages.append({"role": "assistant", "content": response.content})
+async def _next_move(frame: Frame) -> ModelResponse:
+    """Adds the model's next turn to the transcript."""
+    for _ in range(MOST_CONTINUATIONS + 1):
+        try:
+            response = await weighing.choose(frame) if weighing.is_due(frame) else await frame.ask()
+        except ModelError as error:
+            if not (error.too_long and len(frame.window) > 1):
+                raise
+            await compressing.compress(frame)
+            response = await frame.ask()
+        if response.content:
+            frame.messages.append({"role": "assistant", "content": response.content})
+        if response.stop != "pause_turn":
+            break
     return response
 
 
-def _bound_met(frame: Frame) -> str:
-    settings = frame.bot.settings
-    bounds = {
-        "it reached its limit of steps": frame.run.steps >= STEP_CAP,
-        "it reached its cost ceiling": frame.run.cost > settings.finalize_threshold * settings.run_cost_usd,
-        "it reached its time limit": frame.elapsed > settings.finalize_threshold * settings.run_deadline_seconds,
-    }
-    return next((reason for reason, met in bounds.items() if met), "")
+def _ending(frame: Frame, response: ModelResponse) -> Result | None:
+    plan = frame.bearings.plan
+    if response.stop == "refusal":
+        return Result(Ending.FAILED, reason=f"The model declined to do this ({response.refusal}).")
+    if response.calls and not plan.last:
+        return None
+    if plan.bound or response.stop == "pause_turn":
+        return _bounded(frame, plan.bound or Bound.STEPS, response.text)
+    if response.stop == "max_tokens":
+        return Result(Ending.CUT_OFF, response.text, "its answer reached the limit on length")
+    return Result(Ending.FINISHED, response.text)
 
 
-def _best_so_far(frame: Frame, reason: str, text: str = "") -> Result:
-    """With no answer from the model, the ledger is the best there is."""
-    return Result(Ending.CUT_OFF, text.strip() or frame.ledger.render(), reason)
+def _bounded(frame: Frame, bound: Bound, text: str = "") -> Result:
+    return best_so_far(Ending.STUCK if bound is Bound.STUCK else Ending.CUT_OFF, REASONS[bound], frame.ledger, text)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from functools import cache
+from functools import lru_cache
 
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.tools.base import Tool
@@ -27,14 +27,22 @@ come_back has succeeded. Do not poll for something that an event can tell you.""
 CANNOT_COME_BACK = """\
 - You stop when you answer, and cannot come back later. Never say that you will remind, check, watch or let someone \
 know. If asked to, say that you cannot, and that an admin can turn on the `reentry` feature."""
+AS_SUBAGENT = """\
+- In this run you are a subagent. Your final message goes to the run that gave you your goal, not to people: give it \
+your findings, with figures and links. You cannot post, schedule or come back."""
+
+
+async def tools_for(frame: Frame) -> dict[str, Tool]:
+    tools = [*frame.bot.tools.values(), *[tool for toolbox in frame.bot.toolboxes for tool in await toolbox(frame)]]
+    return {tool.name: tool for tool in tools if tool.offered(frame)}
 
 
 def prefix_for(frame: Frame) -> Prefix:
-    tools = tuple(tool for tool in frame.bot.tools.values() if tool.offered(frame))
-    return _prefix(SYSTEM + (CAN_COME_BACK if frame.bot.has(Feature.REENTRY) else CANNOT_COME_BACK), tools)
+    later = CAN_COME_BACK if frame.bot.has(Feature.REENTRY) else CANNOT_COME_BACK
+    return _prefix(SYSTEM + (AS_SUBAGENT if frame.parent else later), tuple(frame.tools.values()))
 
 
-@cache
+@lru_cache
 def _prefix(system: str, tools: tuple[Tool, ...]) -> Prefix:
     definitions = [tool.definition for tool in tools]
     digest = hashlib.sha256(json.dumps([system, definitions]).encode()).hexdigest()[:32]

@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from backsoon.adapters.slack.api import Rejected
 from backsoon.bot import audience
 from backsoon.bot.context import Bot
-from backsoon.bot.run.frame import Frame
-from backsoon.bot.run.prompt import prefix_for
-from backsoon.policies import transcript
+from backsoon.bot.run.frame import BEARINGS, Frame
+from backsoon.bot.run.prompt import prefix_for, tools_for
+from backsoon.policies import depth, transcript
+from backsoon.policies.evidence import attempts_in, observe
 from backsoon.policies.model import text_block
 from backsoon.policies.runs import RunKind, RunState
 from backsoon.policies.schedule import local
@@ -44,20 +46,35 @@ async def begin(frame: Frame, about: str, *sections: str, files: Sequence[Json] 
     """Writes the opening message. `about` is the request or the goal; the last section should say what to do."""
     await _recall_ledger(frame)
     briefs = [await brief(frame, about) for brief in frame.bot.briefers]
-    ledger = frame.ledger.render()
+    return await open_with(frame, ledger_section(frame), *briefs, *sections, files=files)
+
+
+async def open_with(frame: Frame, *sections: str, files: Sequence[Json] = ()) -> Frame:
     now = f"Now: {local(frame.run.started_at, frame.owner.zone)}. You are in <#{frame.task.channel}>."
-    parts = [now, ledger and f"Your ledger:\n  {transcript.indent(ledger)}", *briefs, *sections]
-    frame.messages.append({"role": "user", "content": [*files, text_block("\n\n".join(filter(None, parts)))]})
+    text = "\n\n".join(filter(None, [now, *sections]))
+    frame.messages.append({"role": "user", "content": [*files, text_block(text)]})
+    frame.bearings.course = depth.begin(frame.bot.depth_rules, len(frame.ledger.open_questions))
+    frame.tools = await tools_for(frame)
     frame.prefix = prefix_for(frame)
     frame.run.prefix = frame.prefix.id
     return frame
 
 
-async def resume(bot: Bot, task: Task, run: Run) -> Frame:
+async def resume(bot: Bot, task: Task, run: Run, parent: Frame | None = None) -> Frame:
     prefix, messages = await bot.db.read(runs.load, run)
-    frame = Frame(bot, task, run, await bot.directory.person(run.owner), prefix, messages, len(messages))
-    await _recall_ledger(frame)
+    frame = Frame(bot, task, run, await bot.directory.person(run.owner), prefix, messages, len(messages), parent=parent)
+    frame.tools = await tools_for(frame)
+    bearings = frame.bearings = BEARINGS.validate_python(run.depth)
+    seen = observe(attempts_in(messages, frame.purposes), frozenset(), 0).marks
+    bearings.course = replace(bearings.course, seen=frozenset(seen))
+    if not parent:
+        await _recall_ledger(frame)
     return frame
+
+
+def ledger_section(frame: Frame) -> str:
+    ledger = frame.ledger.render()
+    return ledger and f"Your ledger:\n  {transcript.indent(ledger)}"
 
 
 async def _recall_ledger(frame: Frame) -> None:

@@ -6,7 +6,7 @@ import time
 import structlog
 
 from backsoon.adapters.slack.api import Unavailable
-from backsoon.bot import meter
+from backsoon.bot import audience, meter
 from backsoon.bot.context import Bot
 from backsoon.bot.outbox import sending
 from backsoon.bot.outbox.drawing import Drawing
@@ -14,7 +14,7 @@ from backsoon.bot.outbox.queue import notify
 from backsoon.bot.run import budget, progress, seed
 from backsoon.bot.run.frame import Frame, Superseded
 from backsoon.bot.run.loop import run_loop
-from backsoon.policies.runs import Ending, Result, RunState
+from backsoon.policies.runs import Ending, Result
 from backsoon.policies.types import MINUTE
 from backsoon.storage import runs, tasks
 from backsoon.storage.database import Tx
@@ -62,10 +62,8 @@ async def _carry(frame: Frame) -> None:
     bot, task = frame.bot, frame.task
     try:
         async with progress.streamed(frame):
-            result = await _until_stopped(frame)
-        run = frame.run
-        run.outcome, run.reason, run.ended_at = result.ending, result.reason, time.time()
-        run.state = RunState.PAUSED if result.ending is Ending.AWAITING else RunState.ENDED
+            result = await _out_of_reach(frame) or await _until_stopped(frame)
+        frame.end(result)
         answer = await frame.commit(_end, frame, result)
     except meter.OverBudget as spent:
         await bot.db.write(budget.postpone, bot, frame.run, str(spent))
@@ -75,8 +73,17 @@ async def _carry(frame: Frame) -> None:
     else:
         if answer:
             await sending.flush(bot, task.id, answer)
-        log.info("run_ended", ending=result.ending, steps=run.steps, cost=round(run.cost, 6))
+        log.info("run_ended", ending=result.ending, steps=frame.run.steps, cost=round(frame.run.cost, 6))
     await progress.clear_sign(bot, task)
+
+
+async def _out_of_reach(frame: Frame) -> Result | None:
+    """While a run was interrupted, who can read its thread or its sources may have changed."""
+    run, channel = frame.run, frame.task.channel
+    if frame.stored is None or await audience.holds(frame.bot, run.sources, channel, fresh=True):
+        return None
+    run.sources = [channel]  # all that it will now say is this
+    return Result(Ending.FAILED, reason="It drew on a conversation that not everyone here may read any more.")
 
 
 async def _until_stopped(frame: Frame) -> Result:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from backsoon.policies.depth import DepthRules
+
 
 class DepthSettings(BaseModel):
     step_floor: int = Field(6, ge=1, description="Step cap of the easiest run, and what one escalation adds")
@@ -28,3 +30,9 @@ class DepthSettings(BaseModel):
     mcp_timeout_seconds: float = Field(60, gt=0, description="Longest wait for an MCP server to start or answer")
     defer_tools_over: int = Field(12, ge=0, description="With more MCP tools than this, a run loads them on demand")
     web_uses: int = Field(5, ge=1, description="Web searches, and web fetches, in one model call")
+
+    @property
+    def depth_rules(self) -> DepthRules:
+        """The baseline, from which calibration starts."""
+        caps = self.step_floor, self.step_ceiling, self.step_hard_cap
+        return DepthRules(*caps, self.escalations, self.stuck_after, self.difficulty_weight, self.finalize_threshold)

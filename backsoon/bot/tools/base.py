@@ -1,7 +1,6 @@
 """What a tool is, and how a step's calls are carried out."""
 
 import asyncio
-import contextlib
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -15,13 +14,14 @@ from backsoon.bot.run.frame import Frame, Superseded
 from backsoon.policies.evidence import Purpose
 from backsoon.policies.model import ToolCall
 from backsoon.policies.output import clip
-from backsoon.policies.runs import Result
+from backsoon.policies.runs import Ending, Result
 from backsoon.policies.types import Json, Refused
 from backsoon.storage.engine import DATABASE_DOWN
 
 log = structlog.get_logger()
 
 A = TypeVar("A", bound="Arguments")
+Output = str | list[Json]
 
 
 class Arguments(BaseModel):
@@ -40,7 +40,7 @@ class EndRun(Exception):
 @dataclass(frozen=True, eq=False)
 class Tool:
     definition: Json  # as the API takes it
-    run: Callable[[Frame, ToolCall], Awaitable[str]]
+    run: Callable[[Frame, ToolCall], Awaitable[Output]]
     purpose: Purpose = Purpose.LOOK
     doing: str = "Working"  # shown in the live message
     offered: Callable[[Frame], bool] = lambda _: True
@@ -50,17 +50,17 @@ class Tool:
         return str(self.definition["name"])
 
 
-def tool(arguments: type[A], **traits: Any) -> Callable[[Callable[[Frame, A, str], Awaitable[str]]], Tool]:
+def tool(arguments: type[A], **traits: Any) -> Callable[[Callable[[Frame, A, str], Awaitable[Output]]], Tool]:
     """Makes a tool of a function, whose docstring is what the model reads.
 
     The function also gets a key that is unique to the call and the same if a resumed run repeats it. It raises
     `Refused` to give the model an error that it can act on.
     """
 
-    def make(function: Callable[[Frame, A, str], Awaitable[str]]) -> Tool:
-        async def run(frame: Frame, call: ToolCall) -> str:
+    def make(function: Callable[[Frame, A, str], Awaitable[Output]]) -> Tool:
+        async def run(frame: Frame, call: ToolCall) -> Output:
             given = {name: value for name, value in call.arguments.items() if value is not None}
-            return await function(frame, arguments.model_validate(given), f"{frame.run.id}:{call.id}")
+            return await function(frame, arguments.model_validate(given), key_of(frame, call))
 
         schema = arguments.model_json_schema()
         description = " ".join((inspect.getdoc(function) or "").split())
@@ -68,6 +68,10 @@ def tool(arguments: type[A], **traits: Any) -> Callable[[Callable[[Frame, A, str
         return Tool(definition, run, **traits)
 
     return make
+
+
+def key_of(frame: Frame, call: ToolCall) -> str:
+    return f"{frame.run.id}:{call.id}"
 
 
 def _lean(schema: Json, root: Json) -> Json:
@@ -86,26 +90,35 @@ def _lean(schema: Json, root: Json) -> Json:
 
 
 async def call_tools(frame: Frame, calls: Sequence[ToolCall]) -> list[Json]:
-    """Calls that only look run side by side, and the others in order."""
-    in_order = asyncio.Lock()
+    """Calls that only look run side by side, and the others in order: none overtakes one that awaits a verdict."""
+    results: dict[str, Json] = {}
 
-    async def answer(call: ToolCall) -> Json:
-        named = frame.bot.tools.get(call.name)
-        if named is None or not named.offered(frame):
-            return _result(frame, call, f"There is no tool named {call.name}.", failed=True)
-        async with contextlib.nullcontext() if named.purpose is Purpose.LOOK else in_order:
-            frame.doing = named.doing
-            return _result(frame, call, *await _attempt(named, frame, call))
+    async def answer(*in_order: ToolCall) -> None:
+        ending = None
+        for call in in_order:
+            try:
+                results[call.id] = _result(frame, call, *await _attempt(frame, call))
+            except EndRun as end:
+                ending = end
+                if end.result.ending is Ending.AWAITING:
+                    break
+        if ending:
+            raise ending
 
-    outcomes = await asyncio.gather(*map(answer, calls), return_exceptions=True)
+    purposes = frame.purposes
+    looks = [call for call in calls if purposes.get(call.name) is Purpose.LOOK]
+    others = [call for call in calls if purposes.get(call.name) is not Purpose.LOOK]
+    outcomes = await asyncio.gather(*map(answer, looks), answer(*others), return_exceptions=True)
     frame.doing = ""
-    for outcome in sorted(outcomes, key=lambda outcome: isinstance(outcome, EndRun)):
-        if isinstance(outcome, BaseException):
-            raise outcome
-    return [outcome for outcome in outcomes if isinstance(outcome, dict)]
+    for error in filter(None, outcomes):
+        raise error
+    return [results[call.id] for call in calls]
 
 
-async def _attempt(named: Tool, frame: Frame, call: ToolCall) -> tuple[str, bool]:
+async def _attempt(frame: Frame, call: ToolCall) -> tuple[Output, bool]:
+    if not (named := frame.tools.get(call.name)):
+        return f"There is no tool named {call.name}.", True
+    frame.doing = named.doing
     try:
         return await named.run(frame, call), False
     except Refused as refusal:
@@ -122,6 +135,9 @@ async def _attempt(named: Tool, frame: Frame, call: ToolCall) -> tuple[str, bool
         return "The tool failed.", True
 
 
-def _result(frame: Frame, call: ToolCall, text: str, failed: bool) -> Json:
-    result = {"type": "tool_result", "tool_use_id": call.id, "content": clip(text, frame.result_chars) or "Nothing."}
+def _result(frame: Frame, call: ToolCall, output: Output, failed: bool) -> Json:
+    if isinstance(output, str) and len(output) > frame.result_chars:
+        note = f"\n(Cut from {len(output):,} characters. Ask for less to see the rest.)"
+        output = clip(output, frame.result_chars - len(note)) + note
+    result = {"type": "tool_result", "tool_use_id": call.id, "content": output or "Nothing."}
     return result | {"is_error": True} if failed else result

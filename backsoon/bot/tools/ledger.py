@@ -26,6 +26,7 @@ async def update_ledger(frame: Frame, update: Update, _: str) -> str:
         task = tx.get_one(Task, frame.task.id)
         task.ledger_json = task.ledger.updated(frame.run.sources, **changes).to_json()
 
-    await frame.commit(store)
+    if not frame.parent:  # a subagent's ledger is its own
+        await frame.commit(store)
     frame.ledger = frame.ledger.updated(frame.run.sources, **changes)
     return "Noted." + "".join(f"\nStill open: {question}" for question in frame.ledger.open_questions[:20])
