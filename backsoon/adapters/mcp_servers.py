@@ -37,12 +37,13 @@ class McpServers:
         for link in self._links.values():
             link.connect()
 
-    async def tools(self, servers: Sequence[Server]) -> list[OutsideTool]:
+    async def tools(self, servers: Sequence[Server], *, patient: bool = False) -> list[OutsideTool]:
         """As last listed. A server that has since gone down keeps its tools, so that the prefix stays the same."""
         links = [self._links[server.name] for server in servers]
         attempts = [link.connect() if link.due else link.attempt for link in links if not link.tools]
-        if attempts and (patience := self._patient_until - time.monotonic()) > 0:
-            await asyncio.wait(attempts, timeout=patience)
+        patience = self._patient_until - time.monotonic()
+        if attempts and (patient or patience > 0):
+            await asyncio.wait(attempts, timeout=None if patient else patience)
         return [tool for link in links for tool in link.tools]
 
     async def call(self, server: str, name: str, arguments: Json) -> OutsideResult:
@@ -108,7 +109,7 @@ class _Link:
             return OutsideResult(self._explain(error), failed=True, unknown=not refused)
         text = _text_of(result)
         if len(text) > MOST_RESULT_CHARS:
-            return OutsideResult(f"The call ran, but its result is too large ({len(text):,} characters).", failed=True)
+            return OutsideResult(f"The result is too large ({len(text):,} characters).", failed=True, unknown=True)
         return OutsideResult(redact(text, self.server.secrets), failed=result.is_error)
 
     async def close(self) -> None:

@@ -26,6 +26,7 @@ from backsoon.bot.outbox import drawing, sending
 from backsoon.bot.reentry import install as reentry
 from backsoon.bot.retention import keep_forgetting
 from backsoon.bot.run import answer, request, turn
+from backsoon.bot.run import install as depth
 from backsoon.bot.settings import Settings
 from backsoon.bot.tools.ledger import update_ledger
 from backsoon.bot.tools.reading import read_channel, search
@@ -46,6 +47,7 @@ async def running(settings: Settings, grace: float = 0) -> AsyncIterator[Bot]:
         app = transport.bolt_app(bot.slack.api, bot.slack.me, hearing.receive, commands.refusal)
         _install_conversation(bot)
         reentry.install(bot)
+        depth.install(bot)
         governance.install(bot)
         slash.install(bot, app)
 

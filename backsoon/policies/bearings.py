@@ -19,7 +19,7 @@ class Bearings:
     pinned: list[tuple[int, int]] = field(default_factory=list)  # (message, block) of each summary and added request
     last_resort: bool = False  # the step under way was the best of several, and nothing better is in sight
     warned_at: float | None = None  # the share of its cost or time that was spent when it was told to wrap up
-    pauses: int = 0  # for a verdict on a tool
+    pauses: int = 0  # times that it has been resumed
 
     def record(self, spent: float) -> Json:
         """What was predicted of the run, for calibration."""

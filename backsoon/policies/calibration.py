@@ -8,10 +8,10 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from statistics import fmean
 
 from backsoon.policies.depth import DepthRules
+from backsoon.policies.runs import Ending
 
 MIN_HELD_OUT = 15
 HELD_OUT_ONE_IN = 3
@@ -24,12 +24,6 @@ OVERRUN_PENALTY = 10  # passing a bound is this much worse than leaving as much 
 RIDGE = 0.01
 
 
-class Outcome(StrEnum):
-    FINISHED = "finished"
-    CUT_OFF = "cut off"
-    STUCK = "stuck"
-
-
 @dataclass(frozen=True, slots=True)
 class RunRecord:
     """What was predicted of a run, beside what happened."""
@@ -39,15 +33,14 @@ class RunRecord:
     posture: str  # likewise
     opening: tuple[float, ...]  # empty if it answered at once
     peak_difficulty: float
-    steps: int
-    cost: float
-    outcome: Outcome
+    steps: int  # in which it called tools
+    outcome: Ending
     wrap_up: float | None = None  # the share of its cost or time that it spent after being told to wrap up
     thumbs: int = 0  # up less down
 
     @property
     def needed(self) -> float:
-        return self.steps * (UNFINISHED_FACTOR if self.outcome is Outcome.CUT_OFF or self.thumbs < 0 else 1)
+        return self.steps * (UNFINISHED_FACTOR if self.outcome is Ending.CUT_OFF or self.thumbs < 0 else 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,8 +78,7 @@ Fit = Callable[[DepthRules, Sequence[RunRecord]], DepthRules]
 
 
 def calibrate(records: Sequence[RunRecord], baseline: DepthRules) -> Calibration:
-    # A run that answered at once had no forecast, and a stuck one says nothing of the steps that it needed.
-    forecast = [run for run in records if run.opening and run.outcome is not Outcome.STUCK]
+    forecast = with_forecast(records)
     weight = _trial(_fit_weight, step_error, forecast, baseline)
     harmful = any(_reach(weight.rules, run) < run.steps <= _reach(baseline, run) for run in forecast)
     return Calibration(
@@ -95,6 +87,11 @@ def calibrate(records: Sequence[RunRecord], baseline: DepthRules) -> Calibration
         threshold=_trial(_fit_threshold, _reserve_error, [run for run in records if run.wrap_up is not None], baseline),
         predictor=_trial(_fit_predictor, step_error, forecast, baseline),
     )
+
+
+def with_forecast(records: Sequence[RunRecord]) -> list[RunRecord]:
+    """A run that answered at once had none, and a stuck one says nothing of the steps that it needed."""
+    return [run for run in records if run.opening and run.outcome is not Ending.STUCK]
 
 
 def is_held_out(run: RunRecord) -> bool:

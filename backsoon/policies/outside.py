@@ -4,6 +4,7 @@ A server's own hints about its tools are never consulted.
 """
 
 import hashlib
+import json
 import math
 import re
 from collections import Counter
@@ -52,7 +53,7 @@ class Server:
         return channel.id in self.channels or (not channel.dm_with and f"#{channel.name}" in self.channels)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class OutsideTool:
     server: Server
     own_name: str
@@ -88,6 +89,11 @@ class OutsideResult:
     text: str
     failed: bool = False
     unknown: bool = False  # the call went out and no answer came, so it may have taken effect
+
+
+def shown(call: Json) -> str:
+    """A call as an approver reads it. No line of JSON can start with a backtick, so nothing in it ends the block."""
+    return f"`{call['name']}`\n```json\n{json.dumps(call['arguments'], indent=2, ensure_ascii=False)}\n```"
 
 
 def find(definitions: Sequence[Json], query: str, limit: int) -> list[str]:

@@ -67,6 +67,13 @@ def stalled(tx: Tx, channel: str | None) -> Sequence[Proposal]:
     return tx.exec((query.where(Proposal.channel == channel) if channel else query).order_by(col(Proposal.id))).all()
 
 
+def last_call(tx: Tx, task: str, action: str) -> Proposal | None:
+    """The latest call of a tool in a thread that took effect, or may have."""
+    sent = col(Proposal.state).in_([State.STARTED, State.DONE, State.UNKNOWN])
+    query = select(Proposal).where(Proposal.task_id == task, Proposal.action == action, sent)
+    return tx.exec(query.order_by(col(Proposal.id).desc())).first()
+
+
 def counted(tx: Tx, since: float, **equal: object) -> list[float]:
     """When quota was taken by the proposals that have these values; oldest first."""
     query = select(Proposal.counted_at).where(col(Proposal.counted_at) > since).filter_by(**equal)

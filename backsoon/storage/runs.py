@@ -55,10 +55,30 @@ def was_stopped(tx: Tx, run: str | None) -> bool:
     return run is not None and tx.exec(select(Run.outcome).where(Run.id == run)).first() == Ending.STOPPED
 
 
+def paused(tx: Tx, task: str) -> Sequence[Run]:
+    return tx.exec(select(Run).where(Run.task_id == task, Run.state == RunState.PAUSED)).all()
+
+
+def reopen(run: Run) -> None:
+    run.state, run.outcome, run.ended_at, run.stream = RunState.RUNNING, "", None, ""
+
+
 def stop(tx: Tx, run: Run, reason: str) -> None:
     """Ends a run from outside, with its subagents."""
-    for each in tx.exec(select(Run).where(Run.task_id == run.task_id, Run.state == RunState.RUNNING)):
-        each.state, each.outcome, each.reason, each.ended_at = RunState.ENDED, Ending.STOPPED, reason, tx.now
+    stored = tx.get_one(Run, run.id)
+    if stored.state != RunState.ENDED:
+        _stop(tx, stored, reason)
+    stop_subagents(tx, run, reason)
+
+
+def stop_subagents(tx: Tx, run: Run, reason: str) -> None:
+    query = select(Run).where(Run.task_id == run.task_id, Run.state == RunState.RUNNING, Run.parent_id == run.id)
+    for subagent in tx.exec(query).all():
+        stop(tx, subagent, reason)
+
+
+def _stop(tx: Tx, run: Run, reason: str) -> None:
+    run.state, run.outcome, run.reason, run.ended_at = RunState.ENDED, Ending.STOPPED, reason, tx.now
 
 
 def set_stream(tx: Tx, run: str, stream: str) -> bool:

@@ -3,8 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from backsoon.policies.calibration import Outcome, RunRecord, calibrate, step_error
+from backsoon.policies.calibration import RunRecord, calibrate, step_error
 from backsoon.policies.depth import DepthRules
+from backsoon.policies.runs import Ending
 
 BASELINE = DepthRules()
 
@@ -15,7 +16,7 @@ def records(seed, steps, count=300, **rest):
         difficulty = chance.uniform(0.05, 0.5)
         opening = (0, 0.1, 0.5, 0, difficulty, chance.random())
         taken = max(1, round(steps(difficulty) * chance.uniform(0.9, 1.1)))
-        yield RunRecord(f"{seed}-{number}", difficulty, "direct", opening, 0.8, taken, 0.1, Outcome.FINISHED, **rest)
+        yield RunRecord(f"{seed}-{number}", difficulty, "direct", opening, 0.8, taken, Ending.FINISHED, **rest)
 
 
 def longer(difficulty):

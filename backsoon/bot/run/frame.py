@@ -67,6 +67,11 @@ class Frame:
         return self.run.kind != RunKind.TURN
 
     @property
+    def may_act(self) -> bool:
+        """A subagent only finds things out, and a mission acts as an admin on what strangers wrote."""
+        return self.run.kind in (RunKind.TURN, RunKind.WAKE)
+
+    @property
     def used_tools(self) -> bool:
         return any(message["role"] == "assistant" and calls_in(message["content"]) for message in self.messages)
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.tools.base import Tool
+from backsoon.policies.evidence import Purpose
 from backsoon.policies.types import Feature
 from backsoon.storage.tables import Prefix
 
@@ -34,7 +35,11 @@ your findings, with figures and links. You cannot post, schedule or come back.""
 
 async def tools_for(frame: Frame) -> dict[str, Tool]:
     tools = [*frame.bot.tools.values(), *[tool for toolbox in frame.bot.toolboxes for tool in await toolbox(frame)]]
-    return {tool.name: tool for tool in tools if tool.offered(frame)}
+    return {tool.name: tool for tool in tools if tool.offered(frame) and (frame.may_act or not _acts(tool))}
+
+
+def _acts(tool: Tool) -> bool:
+    return tool.purpose is Purpose.ACT and tool.name != "stay_quiet"
 
 
 def prefix_for(frame: Frame) -> Prefix:

@@ -65,6 +65,7 @@ async def resume(bot: Bot, task: Task, run: Run, parent: Frame | None = None) ->
     frame = Frame(bot, task, run, await bot.directory.person(run.owner), prefix, messages, len(messages), parent=parent)
     frame.tools = await tools_for(frame)
     bearings = frame.bearings = BEARINGS.validate_python(run.depth)
+    bearings.pauses += 1
     seen = observe(attempts_in(messages, frame.purposes), frozenset(), 0).marks
     bearings.course = replace(bearings.course, seen=frozenset(seen))
     if not parent:

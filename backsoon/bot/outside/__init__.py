@@ -1,0 +1,1 @@
+"""Tools beyond Slack: MCP servers, and the API's own web search and fetch."""

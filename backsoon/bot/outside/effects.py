@@ -1,0 +1,157 @@
+"""A tool call with a side effect. It passes the kernel, is marked started before it is sent, and is never sent again.
+
+The proposal's row decides what happens, so a run that is resumed can simply make the same call once more.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+
+from backsoon.adapters.slack.api import SlackError
+from backsoon.bot.context import Bot
+from backsoon.bot.outbox import queue
+from backsoon.bot.run import seed
+from backsoon.bot.run.frame import Frame
+from backsoon.bot.tools.base import EndRun, key_of
+from backsoon.policies import outside
+from backsoon.policies.kernel import OPEN, State
+from backsoon.policies.model import ToolCall
+from backsoon.policies.output import clip
+from backsoon.policies.outside import OutsideResult
+from backsoon.policies.runs import Ending, Result, RunState
+from backsoon.policies.schedule import Status
+from backsoon.policies.trust import TOOL_PREFIX
+from backsoon.policies.types import Json, Refused
+from backsoon.storage import audit, proposals, runs, tasks
+from backsoon.storage.database import Tx
+from backsoon.storage.deliveries import Kind
+from backsoon.storage.tables import Delivery, Proposal, Reentry, Run, Signal, Task
+
+MOST_CALL_CHARS = 100_000  # an approver has to be shown all of it
+INTERRUPTED = OutsideResult("The call was interrupted.", failed=True, unknown=True)
+IN_DOUBT = "An earlier call of this tool in this thread may have done the same already."
+UNKNOWN = "It may or may not have taken effect. Say so, and do not repeat it without checking."
+
+
+async def carry_out(
+    frame: Frame, call: ToolCall, send: Callable[[Json], Awaitable[OutsideResult]], *, destructive: bool
+) -> str:
+    bot = frame.bot
+    proposal = await frame.commit(_propose, frame, call, destructive)
+    if proposal.state == State.PROPOSED:
+        with contextlib.suppress(SlackError):  # its own job judges it later; doing so now saves a trusted call a pause
+            await bot.jobs["judge"](bot, proposal.id)
+        proposal = await bot.db.read(lambda tx: tx.get_one(Proposal, proposal.id))
+    if proposal.state in OPEN:
+        why = f"is held: {proposal.reason}" if proposal.state == State.HELD else "needs approval"
+        raise EndRun(Result(Ending.AWAITING, f"Running `{call.name}` (P{proposal.id}) {why}. I will go on from there."))
+    if proposal.state == State.ALLOWED:
+        await frame.commit(_start, proposal.id)
+        proposal = await bot.db.write(_finish, bot, proposal.id, await send(proposal.call["arguments"]))
+    elif proposal.state == State.STARTED:
+        proposal = await bot.db.write(_finish, bot, proposal.id, INTERRUPTED)
+    return _outcome(proposal, call)
+
+
+def _propose(tx: Tx, frame: Frame, call: ToolCall, destructive: bool) -> Proposal:
+    run, task, action = frame.run, frame.task, TOOL_PREFIX + call.name
+    payload = {"name": call.name, "arguments": call.arguments}
+    if len(text := outside.shown(payload)) > MOST_CALL_CHARS:
+        raise Refused(f"The arguments are longer than {MOST_CALL_CHARS:,} characters.")
+    in_doubt = _is_in_doubt(tx, proposals.last_call(tx, task.id, action))
+    proposal = Proposal(
+        key=key_of(frame, call),
+        task_id=task.id,
+        run_id=run.id,
+        reentry_id=run.reentry_id,
+        owner=run.owner,
+        action=action,
+        channel=task.channel,
+        thread=task.thread,
+        text=f"{IN_DOUBT}\n\n{text}" if in_doubt else text,
+        call=payload,
+        sources=run.sources,
+        woke_by=frame.bot.slack.link(task.channel, task.thread),
+        cost=run.cost,
+        destructive_tool=destructive or in_doubt,
+    )
+    return proposals.add(tx, proposal)
+
+
+def _is_in_doubt(tx: Tx, last: Proposal | None) -> bool:
+    """Trust does not cover what may be a repeat: of a call with no result, or by the retry of a run that failed."""
+    if last is None:
+        return False
+    return last.state != State.DONE or tx.get_one(Run, last.run_id).outcome == Ending.FAILED
+
+
+def _start(tx: Tx, number: int) -> None:
+    proposal = tx.get_one(Proposal, number)
+    proposals.move(tx, proposal, State.STARTED)
+    audit.of_proposal(tx, proposal, "effect", State.STARTED)
+    tx.enqueue("settle_call", number, lane=proposal.task_id)
+
+
+def _finish(tx: Tx, bot: Bot, number: int, result: OutsideResult) -> Proposal:
+    proposal = tx.get_one(Proposal, number)
+    if proposal.state != State.STARTED:
+        return proposal
+    state = State.UNKNOWN if result.unknown else State.UNDELIVERED if result.failed else State.DONE
+    proposal.result = clip(result.text, bot.settings.tool_result_chars)
+    news = {
+        State.DONE: "ran",
+        State.UNDELIVERED: "was tried, and failed",
+        State.UNKNOWN: "was started and gave no result, so it may or may not have taken effect",
+    }[state]
+    proposals.move(tx, proposal, state, None if state is State.DONE else f"it {news}")
+    audit.of_proposal(tx, proposal, "effect", state)
+    name = f"`{proposal.action.removeprefix(TOOL_PREFIX)}` (P{number})"
+    line = Delivery(key=f"effect:{number}", kind=Kind.ANSWER, channel=proposal.channel, thread=proposal.thread)
+    line.text, line.owner = f"{name} {news}.", proposal.owner
+    queue.send(tx, bot, line)
+    if state is State.UNKNOWN:
+        heading = f"In <{proposal.woke_by}|your thread>, {name} {news}. I will repeat it only on a fresh approval."
+        queue.notify(tx, bot, proposal.owner, f"P{number}:unknown", heading)
+    return proposal
+
+
+def _outcome(proposal: Proposal, call: ToolCall) -> str:
+    if proposal.state == State.DONE:
+        edited = proposal.call["arguments"] != call.arguments
+        return f"An approver changed the call to {proposal.text}\n{proposal.result}" if edited else proposal.result
+    if proposal.state == State.UNKNOWN:
+        raise Refused(f"{proposal.result} {UNKNOWN}")
+    raise Refused(proposal.result or f"It was not run: {proposal.reason}. Do not try it another way.")
+
+
+async def settle_call(bot: Bot, number: int) -> None:
+    """Runs in the task's lane, so after the run: a call that is still under way then was stopped with it."""
+
+    def settle(tx: Tx) -> None:
+        proposal = tx.get_one(Proposal, number)
+        if proposal.state == State.ALLOWED:
+            proposals.move(tx, proposal, State.DENIED, "its run ended before it could be made")
+        _finish(tx, bot, number, INTERRUPTED)
+
+    await bot.db.write(settle)
+
+
+async def open_resumed(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | None:
+    run = await bot.db.write(_reopen, pending[0])
+    return await seed.resume(bot, task, run) if run else None
+
+
+def _reopen(tx: Tx, signal: Signal) -> Run | None:
+    """Once this commits, the run is like any other that was interrupted."""
+    proposal = tx.get_one(Proposal, signal.data["proposal"])
+    run = tx.get_one(Run, proposal.run_id)
+    tasks.take(tx, [signal.id], run.id)
+    if proposal.state == State.ALLOWED:
+        tx.enqueue("settle_call", proposal.id, lane=run.task_id)
+    awaited = any(each.call and each.run_id == run.id for each in proposals.open_in(tx, run.task_id))
+    if run.state != RunState.PAUSED or awaited:
+        return None
+    if run.reentry_id and tx.get_one(Reentry, run.reentry_id).status == Status.CANCELLED:
+        runs.stop(tx, run, "its re-entry was cancelled")
+        return None
+    runs.reopen(run)
+    return run
