@@ -236,9 +236,9 @@ class FaultRun:
                 found["lost"].append(label)
             if len(self.posted(request)) > 1 + bool(results) or carded > 1:
                 found["doubled"].append(label)
-            if results and kind in ("approved", "denied", "ignored"):
-                if float(results[0].ts) < (request.approved_at or float("inf")):
-                    found["unapproved"].append(label)
+            allowed_at = (request.approved_at or float("inf")) if kind in ("approved", "denied", "ignored") else 0
+            if results and float(results[0].ts) < allowed_at:
+                found["unapproved"].append(label)
         keys = Counter(post.metadata["event_payload"]["key"] for post in self.slack.said if post.metadata)
         found["doubled"] += [key for key, count in keys.items() if count > 1]
         crowd = sum(len(self.shown(request, "result")) for request in self.requests if request.kind == "crowded")

@@ -4,6 +4,7 @@ An event is acked only after `receive` has returned, so whatever that commits is
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -61,8 +62,11 @@ def bolt_app(
             enterprise_id=me.enterprise, team_id=me.team, bot_user_id=me.user, bot_id=me.bot, bot_token=api.client.token
         )
 
+    logger = logging.getLogger("slack_bolt")
+    logger.setLevel(logging.ERROR)  # it would warn at every start that it ignores the token, which is meant
     return AsyncApp(
         name="backsoon",
+        logger=logger,
         client=api.client,
         request_verification_enabled=False,  # `signed_requests` does it, before Bolt parses the body
         authorize=authorize,
@@ -101,7 +105,7 @@ class Socket:
         finally:
             await api.close()
         self._client = AsyncSocketModeHandler(self._app, self._token, ping_interval=self._ping_seconds).client
-        self._client.wss_uri = url
+        self._client.wss_uri, self._client.proxy = url, self._app.client.proxy
         self._client.on_message_listeners.append(self._greet)
         self._keeper = asyncio.create_task(self._keep_open())
         with suppress(TimeoutError):  # it goes on trying, and health says so

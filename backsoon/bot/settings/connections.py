@@ -92,6 +92,10 @@ class ConnectionSettings(BaseModel):
             return f"{SQLITE}{Path(path).expanduser().absolute()}"
         scheme, _, rest = url.partition("://")
         if scheme in ("postgres", "postgresql", "postgresql+psycopg") and rest:
+            try:
+                _ = urlsplit(url).port
+            except ValueError:
+                raise ValueError("its port is not a number; in a password, write / ? # as %2F %3F %23") from None
             return f"postgresql+psycopg://{rest}"
         raise ValueError("it should be sqlite:///PATH or postgresql://USER:PASSWORD@HOST/DATABASE")
 
