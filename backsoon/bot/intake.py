@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from cachetools import LRUCache
 
+from backsoon.bot import limits
 from backsoon.bot.batch import Batch
 from backsoon.bot.context import Bot
 from backsoon.bot.run import progress, stopping
@@ -65,7 +66,7 @@ class Intake:
         bot.spawn(bot.directory.person(message.user))  # the run will need it; ask while the commit goes on
         if says_stop(message.text) and await self._stop(message):
             return
-        if await bot.db.write(_store, message, kind) and kind is Kind.ASK:
+        if await bot.db.write(_admit, bot, message, kind) and kind is Kind.ASK:
             progress.show_sign(bot, message.channel, message.ts, message.root)
 
     async def _stop(self, message: Message) -> bool:
@@ -76,15 +77,21 @@ class Intake:
         return stopped is not None
 
 
-def _store(tx: Tx, message: Message, kind: Kind, *, key: str = "", pending: bool = True) -> bool:
-    key = key or key_of(message.channel, message.ts)
+def _admit(tx: Tx, bot: Bot, message: Message, kind: Kind) -> bool:
+    """Says whether the message is new, and will be attended to."""
+    key = key_of(message.channel, message.ts)
     if tasks.by_key(tx, key):
         return False
+    admitted = limits.admit_ask(tx, bot, message)
+    _store(tx, key, message, kind, pending=admitted)
+    return admitted
+
+
+def _store(tx: Tx, key: str, message: Message, kind: Kind, *, pending: bool = True) -> None:
     task = tasks.touch(tx, message.channel, message.root)
     data = {"files": [asdict(file) for file in message.files]} if message.files else {}
     said: Json = {"user": message.user, "ts": message.ts, "text": message.text, "data": data}
     tasks.add(tx, Signal(key=key, task_id=task.id, kind=kind, created_at=message.at, pending=pending, **said))
-    return True
 
 
 def _amend(tx: Tx, edit: Edited) -> None:
@@ -94,8 +101,9 @@ def _amend(tx: Tx, edit: Edited) -> None:
     if signal is None or signal.text == message.text:
         return
     signal.text = message.text
-    if signal.run_id and runs.is_running(tx, signal.run_id):
-        _store(tx, message, Kind.EDIT, key=f"{signal.key}:{edit.at}")
+    key = f"{signal.key}:{edit.at}"
+    if signal.run_id and runs.is_running(tx, signal.run_id) and not tasks.by_key(tx, key):
+        _store(tx, key, message, Kind.EDIT)
 
 
 def _withdraw(tx: Tx, bot: Bot, key: str) -> list[str]:
@@ -112,7 +120,8 @@ def _withdraw(tx: Tx, bot: Bot, key: str) -> list[str]:
 
 def _stop(tx: Tx, bot: Bot, message: Message, person: Person) -> list[str] | None:
     """In a thread, its run; outside one, the person's own runs in the conversation. None if there was nothing."""
-    if tasks.by_key(tx, key_of(message.channel, message.ts)):
+    key = key_of(message.channel, message.ts)
+    if tasks.by_key(tx, key):
         return []
     task = task_id(message.channel, message.root)
     found = (
@@ -123,7 +132,7 @@ def _stop(tx: Tx, bot: Bot, message: Message, person: Person) -> list[str] | Non
     if not mine and not queued:
         return None
     tasks.take(tx, queued, None)
-    _store(tx, message, Kind.STOP, pending=False)
+    _store(tx, key, message, Kind.STOP, pending=False)
     if not mine:
         stopping.confirm(tx, bot, task, f"stop:{task}:{message.ts}")
     return [stopping.stop(tx, bot, run, "a person stopped it", person.id) for run in mine]
