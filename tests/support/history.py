@@ -74,3 +74,12 @@ def _audit(chance, at, streaks):
     streaks[channel] = 0 if choice == "deny" else min(3, streaks[channel] + (choice == "approve"))
     stood = {"approvals": streaks[channel], "needed": 3, "pin": None}
     return row | {"kind": "decision", "what": choice, "actor": "U_BEN", "detail": stood}
+
+
+def waiting(number, channel, owner, **columns):
+    """The row of a re-entry that is due in a day."""
+    thread, now = f"1700000000.{number:06}", time.time()
+    place = {"task_id": f"{channel}:{thread}", "channel": channel, "thread": thread, "sources": [channel]}
+    return {"key": f"made-up:{number}", "run_id": "", "owner": owner, "zone": "UTC", "created_at": now} | (
+        place | {"due_at": now + DAY, "goal": "Check the release"} | columns
+    )

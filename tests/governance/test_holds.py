@@ -1,0 +1,54 @@
+"""A pause, quiet hours and limits put work off, and never drop it."""
+
+import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from backsoon.policies.types import DAY, HOUR
+
+
+async def due_now(team, **how):
+    job = await team.come_back(in_seconds=0, **how)
+    await team.idle()
+    return job
+
+
+async def test_a_pause_holds_results_across_a_restart_and_resume_sends_one_bundle_for_the_thread(team):
+    slack = team.slack
+    await team.trust()
+    await slack.command("pause all", by=slack.admin, channel=slack.deploys)
+    first = await due_now(team)
+    second, cancelled = [await due_now(team, thread=first.message) for _ in range(2)]
+    await slack.command(f"cancel R{cancelled.reentry.id}")
+    await team.restart()
+    assert not slack.posts("result-") and len(slack.posts("is held", to=slack.member)) == 1
+    assert second.result in await slack.command("pending")
+
+    assert "still paused" in await slack.command("resume #general", by=slack.admin)
+    assert "Resumed in all channels" in await slack.command("resume", by=slack.admin)
+    await team.idle()
+    (post,) = slack.posts("result-")
+    assert post.visible.index(first.result) < post.visible.index(second.result) and cancelled.result not in post
+
+
+async def test_quiet_hours_in_the_admins_zone_hold_all_but_what_is_urgent_or_due_at_a_chosen_time(team):
+    slack = team.slack
+    await team.trust()
+    hour = datetime.fromtimestamp(time.time(), ZoneInfo(slack.admin.tz)).hour
+    assert slack.admin.tz in await slack.command(f"quiet {hour:02}:00-{(hour + 3) % 24:02}:00", by=slack.admin)
+    held, urgent, fixed = await due_now(team), await due_now(team, urgent=True), await due_now(team, say="stand up")
+    assert not slack.posts(held.result) and slack.posts(urgent.result)
+    assert slack.posts("stand up", after=fixed.answer)
+    await team.advance(4 * HOUR)
+    assert len(slack.posts(held.result, thread=held.message)) == 1
+
+
+async def test_a_card_and_its_send_count_once_and_work_over_a_limit_waits_its_turn(unstarted):
+    team = await unstarted.start(sends_per_day=2, trust_after=1)
+    slack = team.slack
+    await slack.command("limit 1", by=slack.admin)
+    jobs = [await due_now(team) for _ in range(3)]
+    await slack.click(await team.card(jobs[0]), "Approve")
+    for wait, sent in ((0, 1), (HOUR + 1, 2), (HOUR + 1, 2), (DAY, 3)):
+        await team.advance(wait)
+        assert sum(len(slack.posts(job.result, thread=job.message)) for job in jobs) == sent
