@@ -106,7 +106,10 @@ async def test_a_person_chats_clicks_and_fills_in_forms_in_a_browser(slack):
 
         await thread.locator("textarea").fill("half typed")
         where = {"channel": slack.general.id, "recipient_user_id": slack.member.id, "recipient_team_id": slack.team_id}
-        await bot.chat_startStream(thread_ts=asked.ts, markdown_text="**So far**", **where)
+        task = {"type": "task_update", "id": "1", "title": "Searching", "status": "in_progress"}
+        stream = await bot.chat_startStream(thread_ts=asked.ts, chunks=[task], **where)
+        await expect(thread).to_contain_text("Searching…")
+        await bot.chat_appendStream(channel=slack.general.id, ts=stream["ts"], markdown_text="**So far**")
         await expect(thread.locator(".streaming strong")).to_have_text("So far")
         await expect(thread.locator("textarea")).to_have_value("half typed")
 

@@ -162,6 +162,7 @@ class Message(Surface):
     ts: str = ""
     edited: str | None = None
     stream: Literal["open", "closed", "stopped"] | None = None
+    doing: str = ""  # the title of a stream's latest task
     deleted: bool = False
     replies: list[Message] = field(default_factory=list)
     reactions: dict[str, list[str]] = field(default_factory=dict)

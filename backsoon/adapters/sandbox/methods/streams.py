@@ -64,6 +64,7 @@ def _grown(text: str, args: Json) -> Json:
     if chunks and args.get("markdown_text"):
         raise Refusal("invalid_arguments", "give markdown_text or chunks, not both")
     text += args.get("markdown_text") or ""
+    progress = {}
     for chunk in chunks:
         kind = chunk.get("type")
         if kind == "markdown_text":
@@ -72,6 +73,9 @@ def _grown(text: str, args: Json) -> Json:
             kind != "task_update" or chunk.get("status") not in TASK_STATUSES
         ):
             raise Refusal("invalid_chunks")
+        elif "title" in chunk:
+            progress = {"doing": chunk["title"]}
     if len(text.encode()) > STREAM_BYTES:
         raise Refusal("msg_too_long")
-    return {"text": text, "blocks": [{"type": "markdown", "block_id": "streamed", "text": text}] if text else []}
+    blocks = [{"type": "markdown", "block_id": "streamed", "text": text}] if text else []
+    return {"text": text, "blocks": blocks, **progress}
