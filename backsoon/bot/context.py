@@ -73,6 +73,8 @@ class Bot:
     forms: dict[str, Callable[[Bot, Submission], Awaitable[Reply | None]]] = field(default_factory=dict)
     # By the name of a subcommand of `/backsoon`.
     commands: dict[str, Callable[[Bot, Asked], Awaitable[Reply]]] = field(default_factory=dict)
+    # Each may add a section to a person's App Home.
+    home: list[Callable[[Bot, Person], Awaitable[list[Json]]]] = field(default_factory=list)
 
     running: dict[str, asyncio.Task[Result]] = field(default_factory=dict)  # this worker's runs, by id
     stored_prefixes: set[str] = field(default_factory=set)

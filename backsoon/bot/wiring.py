@@ -13,15 +13,18 @@ from backsoon.adapters.slack.api import Api, SlackError
 from backsoon.adapters.slack.client import Slack, identify
 from backsoon.adapters.slack.directory import Directory
 from backsoon.adapters.slack.history import History
-from backsoon.bot import catch_up
+from backsoon.bot import catch_up, orientation
 from backsoon.bot.commands import install as slash
 from backsoon.bot.context import Bot
 from backsoon.bot.diagnosis import database_trouble, slack_trouble
 from backsoon.bot.governance import install as governance
 from backsoon.bot.hearing import Hearing
+from backsoon.bot.instructions import install as instructions
 from backsoon.bot.intake import Intake
 from backsoon.bot.limits import CommandRate
 from backsoon.bot.listening import listen
+from backsoon.bot.memory import install as memory
+from backsoon.bot.missions import install as missions
 from backsoon.bot.outbox import drawing, sending
 from backsoon.bot.reentry import install as reentry
 from backsoon.bot.retention import keep_forgetting
@@ -50,6 +53,10 @@ async def running(settings: Settings, grace: float = 0) -> AsyncIterator[Bot]:
         depth.install(bot)
         governance.install(bot)
         slash.install(bot, app)
+        instructions.install(bot)
+        await memory.install(bot)
+        orientation.install(bot)
+        missions.install(bot)
 
         bot.engine.handlers = {name: partial(job, bot) for name, job in bot.jobs.items()}
         stack.push_async_callback(bot.cancel_background)

@@ -1,30 +1,59 @@
 """When a resident mission looks at its channel, and whether a look is worth a model call.
 
-The gate, first match wins: the end, then the budget, then backpressure, then whether there is anything new. The tempo
-governor only spaces the cycles; it never lets through what the gate would stop.
+The gate, first match wins: the end, runs under way, the budget, backpressure, then whether anyone is waiting. The
+tempo governor only spaces the cycles; it never lets through what the gate would stop.
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from backsoon.policies.orientation import Fading, Item, Layer, salience
+from backsoon.policies.signals import mentions
 from backsoon.policies.types import DAY, HOUR, MINUTE, Message, Refused
 
-ACTION = "mission"
-# One thread that nobody has taken up is worth a look; threads that people have in hand, only several together.
-UNANSWERED, ANSWERED, WORTH_A_LOOK = 1.0, 0.25, 1.0
-# With less than this left, a run would be cut off before it could say anything.
-LEAST_USD = 0.02
+# With less than the first, a run would be cut off before it could say anything. The second lets it look around.
+LEAST_USD, AMPLE_USD = 0.05, 0.25
+MOST_USD = 10_000
+GOAL_CHARS = 1000
+
+
+class Status(StrEnum):
+    OFFERED = "offered"  # its card awaits confirmation
+    ACTIVE = "active"
+    OVER = "over"
 
 
 class Gate(StrEnum):
     ENDED = "it reached its end"
+    BUSY = "it is writing"
     SPENT = "it used its budget"
-    BACKED_UP = "its drafts await approval"
-    IDLE = "nothing new"
-    OPEN = "there is something to look at"
+    BACKED_UP = "it rests until its drafts are decided"
+    IDLE = "nothing needs it"
+    OPEN = "there is a question to take up"
+
+
+class Need(StrEnum):
+    WAITING = "waiting"
+    MET = "met"  # by a person, or by a look that found nothing to say. Its asker may ask again
+    CLOSED = "closed"  # for good
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    root: str
+    asker: str
+    at: float  # its latest message
+    need: Need
+    helped: bool = False  # someone other than its asker has spoken
+    failures: int = 0
+
+    def as_item(self, channel: str) -> Item:
+        """As a live signal. One that people have in hand still counts as activity."""
+        weight = 1 if self.need is Need.WAITING else 0.25
+        text = f"<@{self.asker}> has had no answer"
+        return Item(Layer.IMMEDIATE, "mission", text, self.at, frozenset({channel}), weight, channel, self.root)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +71,14 @@ class Standing:
     ends: float
     budget_usd: float
     spent_usd: float = 0
-    pending: int = 0  # drafts being written or awaiting approval
+    writing: int = 0  # runs under way
+    pending: int = 0  # drafts that are held or await approval
     denials: int = 0  # drafts turned down since one was last sent
     idle_cycles: int = 0
+
+    @property
+    def left_usd(self) -> float:
+        return self.budget_usd - self.spent_usd
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,49 +100,53 @@ def parse_terms(text: str, default: Terms, max_seconds: float) -> Terms:
         goal = goal[option.end() :]
     if not goal:
         raise Refused("Say what the mission is, such as: find questions that go unanswered, and draft answers.")
+    if len(goal) > GOAL_CHARS:
+        raise Refused(f"The goal has {len(goal):,} characters and the limit is {GOAL_CHARS:,}.")
     if not 0 < seconds <= max_seconds:
         raise Refused(f"A mission must last some time, and at most {max_seconds / DAY:g} days.")
-    if budget < LEAST_USD:
-        raise Refused(f"A mission needs a budget of at least ${LEAST_USD:.2f}.")
+    if not LEAST_USD <= budget <= MOST_USD:
+        raise Refused(f"A mission needs a budget from ${LEAST_USD:.2f} to ${MOST_USD:,}.")
     return Terms(goal, seconds, budget)
 
 
-def thread_item(thread: Sequence[Message]) -> Item:
-    """A thread of people's messages, oldest first, as a live signal. It is unanswered if its opener spoke last."""
-    first, last = thread[0], thread[-1]
-    waiting = last.user == first.user
-    return Item(
-        Layer.IMMEDIATE,
-        "unanswered" if waiting else "answered",
-        first.text if first is last else f"{first.text} [...] {last.text}",
-        last.at,
-        frozenset({first.channel}),
-        UNANSWERED if waiting else ANSWERED,
-        first.channel,
-        first.root,
-    )
+def heard(thread: Thread | None, message: Message, me: str) -> Thread | None:
+    """A thread after one more message; None if it is not followed. Hearing a message twice is the same as once."""
+    if message.user == me or mentions(message.text, me):
+        return Thread(message.root, message.user, message.at, Need.CLOSED)  # the bot takes part in it anyway
+    if message.bot_id:
+        return thread  # an auto-reply is no answer
+    if thread is None:
+        return Thread(message.root, message.user, message.at, Need.WAITING) if message.ts == message.root else None
+    if thread.need is Need.CLOSED or message.at <= thread.at:
+        return thread
+    if message.user != thread.asker:
+        return replace(thread, at=message.at, need=Need.MET, helped=True)
+    waiting = not thread.helped or "?" in message.text  # after an answer, most of what an asker says is thanks
+    return replace(thread, at=message.at, need=Need.WAITING if waiting else Need.MET)
 
 
-def ripe(unseen: Sequence[Item], now: float, tempo: Tempo) -> list[Item]:
-    """What people have had their chance to answer: the unanswered first, then the oldest."""
-    return sorted((item for item in unseen if now - item.at >= tempo.grace), key=lambda item: (-item.weight, item.at))
+def ripe(threads: Iterable[Thread], now: float, tempo: Tempo) -> list[Thread]:
+    """The unanswered ones that people have had their chance to answer, oldest first."""
+    return sorted((t for t in threads if t.need is Need.WAITING and now - t.at >= tempo.grace), key=lambda t: t.at)
 
 
-def gate(standing: Standing, unseen: Sequence[Item], now: float, tempo: Tempo) -> Gate:
-    """Weights count unfaded here: a question is no less unanswered for having waited."""
+def gate(standing: Standing, threads: Iterable[Thread], now: float, tempo: Tempo) -> Gate:
+    """Nothing fades here: a question is no less unanswered for having waited."""
     if now >= standing.ends:
         return Gate.ENDED
-    if standing.budget_usd - standing.spent_usd < LEAST_USD:
+    if standing.writing:
+        return Gate.BUSY
+    if standing.left_usd < LEAST_USD:
         return Gate.SPENT
     if standing.pending >= tempo.max_pending:
         return Gate.BACKED_UP
-    return Gate.OPEN if sum(item.weight for item in ripe(unseen, now, tempo)) >= WORTH_A_LOOK else Gate.IDLE
+    return Gate.OPEN if ripe(threads, now, tempo) else Gate.IDLE
 
 
 def room(standing: Standing, tempo: Tempo) -> int:
-    """How many threads a cycle may take up. After a denial it takes one at a time."""
-    free = max(tempo.max_pending - standing.pending, 0)
-    return min(free, 1) if standing.denials else free
+    """How many threads a cycle may take up. After a denial, or with little money left, it takes one at a time."""
+    affordable = 1 if standing.denials else max(int(standing.left_usd / AMPLE_USD), 1)
+    return min(max(tempo.max_pending - standing.pending, 0), affordable)
 
 
 def gap(standing: Standing, signals: Sequence[Item], now: float, tempo: Tempo, fading: Fading) -> float:

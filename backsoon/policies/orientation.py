@@ -5,15 +5,17 @@ never to nothing; the others drop out.
 """
 
 import re
-from collections.abc import Iterable, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from backsoon.policies.ledger import Ledger
 from backsoon.policies.recall import fade
 from backsoon.policies.types import DAY, HOUR, MINUTE
 
 # What is left of a live signal or a ledger after about seven half-lives.
 FADED = 0.01
+RELEVANT = 0.3  # overlap with a run's goal
 
 
 class Layer(StrEnum):
@@ -32,7 +34,6 @@ class Item:
     weight: float = 1  # 0-1: how much it matters before it fades
     channel: str = ""
     thread: str = ""
-    id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,25 @@ class Fading:
     working: float = HOUR
     long_term: float = DAY
     floor: float = 0.2
+
+
+def ledger_items(ledger: Ledger, channel: str, thread: str, at: float) -> Iterator[Item]:
+    """What is still open fades with the working layer. What was found or decided stays."""
+    kinds = (
+        (Layer.WORKING, "next step", 0.9, [ledger.next_step]),
+        (Layer.WORKING, "open question", 0.8, ledger.open_questions),
+        (Layer.LONG_TERM, "decision", 0.6, ledger.decisions),
+        (Layer.LONG_TERM, "finding", 0.5, ledger.findings),
+    )
+    for layer, kind, weight, entries in kinds:
+        for text in filter(None, entries):
+            yield Item(layer, kind, text, at, frozenset({channel, *ledger.sources[text]}), weight, channel, thread)
+
+
+def bearing_on(goal: str, items: Iterable[Item]) -> list[Item]:
+    """The items that share words with a goal, weighted by how many."""
+    shares = ((item, overlap(goal, item.text)) for item in items)
+    return [replace(item, weight=item.weight * share) for item, share in shares if share >= RELEVANT]
 
 
 def salience(item: Item, now: float, fading: Fading) -> float:
@@ -61,7 +81,12 @@ def orient(items: Iterable[Item], readable: Set[str], now: float, fading: Fading
     return list(chosen.values())[:limit]
 
 
-def overlap(goal: str, text: str) -> float:
+def overlap(one: str, other: str) -> float:
     """0-1: the share of the shorter text's longer words that the other has. It needs no model, so it costs no time."""
-    ours, theirs = (set(re.findall(r"\w{5,}", each.casefold())) for each in (goal, text))
+    ours, theirs = _long_words(one), _long_words(other)
     return len(ours & theirs) / min(len(ours), len(theirs)) if ours and theirs else 0
+
+
+def _long_words(text: str) -> set[str]:
+    """Mentions and links are not words."""
+    return set(re.findall(r"\w{5,}", re.sub(r"<[^<>]*>|https?://\S+", " ", text[:2000]).casefold()))

@@ -5,10 +5,12 @@ Similarity is therefore measured against the best match: 1 for that, falling to 
 A crowd of look-alike notes would bury the one that differs, so what a note shares with the shortlist counts against it.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backsoon.policies.types import DAY
+from backsoon.policies.output import clip
+from backsoon.policies.types import DAY, Refused
 
 # A note that falls this far short of the best match is about something else.
 SPREAD = 0.15
@@ -44,6 +46,12 @@ class Candidate:
     @property
     def nearness(self) -> float:
         return self.cosine - CROWD_PENALTY * self.crowding
+
+
+def note_number(text: str) -> int:
+    if found := re.fullmatch(r"[`#]*[Nn]?([0-9]{1,9})[`.]*", text.strip()):
+        return int(found[1])
+    raise Refused(f"{clip(text, 40)!r} is not the id of a note. One looks like N12.")
 
 
 def fade(age: float, half_life: float) -> float:

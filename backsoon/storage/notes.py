@@ -1,6 +1,6 @@
 """Queries on notes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,12 @@ from sqlmodel import col, delete, func, select, update
 
 from backsoon.policies.recall import Note
 from backsoon.policies.reconcile import Change
+from backsoon.storage import marks
 from backsoon.storage.database import Tx
 from backsoon.storage.memory_tables import Note as Row
 from backsoon.storage.memory_tables import Origin
+
+MOVES = "channel_moves"
 
 # In the order of Note's fields. Leaving out the vector and the ORM makes a shortlist several times quicker to load.
 _NOTES = sa.select(
@@ -30,13 +33,16 @@ def by_ids(tx: Tx, ids: Collection[int]) -> list[Note]:
     return _load(tx, _NOTES.where(col(Row.id).in_(ids)))
 
 
-def newest_in(tx: Tx, channel: str, limit: int, skip: int = 0) -> list[Note]:
-    query = _NOTES.where(col(Row.channel) == channel).order_by(col(Row.at).desc(), col(Row.id).desc())
-    return _load(tx, query.limit(limit).offset(skip))
+def newest(tx: Tx, channels: Collection[str], owner: str | None, most: int, before: int | None = None) -> list[Note]:
+    """Those made in the channels, and the owner's from anywhere. `before` is an id."""
+    query = _NOTES.where(col(Row.channel).in_(channels) | (col(Row.owner) == owner))
+    query = query.where(col(Row.id) < before) if before else query
+    return _load(tx, query.order_by(col(Row.id).desc()).limit(most))
 
 
-def after(tx: Tx, id: int, limit: int) -> list[Row]:
-    return list(tx.exec(select(Row).where(Row.id > id).order_by(col(Row.id)).limit(limit)))
+def after(tx: Tx, id: int, most: int) -> tuple[float | None, Sequence[Row]]:
+    """With the count of channels that have changed their id, since each such change rewrites older rows."""
+    return marks.get(tx, MOVES), tx.exec(select(Row).where(Row.id > id).order_by(col(Row.id)).limit(most)).all()
 
 
 def added_since(tx: Tx, id: int, channel: str) -> bool:

@@ -11,12 +11,15 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import SQLModel, col, select
 
+from backsoon.policies.instructions import Fate
 from backsoon.policies.kernel import OPEN, State
+from backsoon.policies.missions import Status as MissionStatus
 from backsoon.policies.runs import RunState
 from backsoon.policies.schedule import Status
 from backsoon.storage import queues
 from backsoon.storage.database import Tx
 from backsoon.storage.matches import MatchState
+from backsoon.storage.memory_tables import Amendment, Episode, Mission
 from backsoon.storage.tables import Delivery, Match, Proposal, Reentry, Run, Signal, Step
 
 FORGOTTEN = "(no longer kept)"
@@ -81,6 +84,9 @@ def rules(before: float) -> list[Rule]:
         Rule(Match, Match.reentry_id, [_among(Match.reentry_id, Reentry.id, ~live_reentry)]),
         Rule(Match, Match.reentry_id, [*match, _any_words(Match.text)], {"text": ""}),
         Rule(Reentry, Reentry.id, [~live_reentry, _any_words(Reentry.goal, Reentry.say)], {"goal": goal, "say": say}),
+        Rule(Episode, Episode.run_id, [col(Episode.at) < before]),
+        Rule(Amendment, Amendment.id, [col(Amendment.state) != Fate.OPEN, col(Amendment.created_at) < before]),
+        Rule(Mission, Mission.id, [col(Mission.status) != MissionStatus.ACTIVE, col(Mission.ends_at) < before]),
     ]
 
 

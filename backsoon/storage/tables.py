@@ -100,6 +100,7 @@ class Run(SQLModel, table=True):
     length: int = 0  # of the stored transcript; a worker that knows another length has been superseded
     steps: int = 0
     elapsed: float = 0  # downtime and waits for approval do not count
+    ceiling: float | None = None  # on its cost, in place of the setting
     cost: float = 0
     input_tokens: int = 0
     output_tokens: int = 0

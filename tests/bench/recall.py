@@ -18,7 +18,7 @@ import psutil
 import sqlalchemy as sa
 
 from backsoon.adapters.embeddings import Embedder
-from backsoon.bot.notebook import Notebook
+from backsoon.bot.memory.notebook import Notebook
 from backsoon.bot.settings.memory import MemorySettings
 from backsoon.storage import notes
 from backsoon.storage.database import Database
@@ -51,7 +51,7 @@ async def notebook_of_the_set(folder):
         db.close()
 
 
-async def found(notebook, questions, least=0):
+async def found(notebook, questions, least=SETTINGS.recall_min_similarity):
     """For how many of the questions the right note is among those recalled."""
     return sum([id in {note.id for note in await notebook.recall(text, readable, least)} for id, text in questions])
 
@@ -102,7 +102,7 @@ async def main(folder, sizes):
             watcher = asyncio.create_task(watch_loop(stalls))
             for _, text in questions["paraphrased"]:
                 began = time.perf_counter()
-                await notebook.recall(text, readable)
+                await notebook.recall(text, readable, SETTINGS.recall_min_similarity)
                 times.append(time.perf_counter() - began)
             watcher.cancel()
             print(f"{stored:,} notes: recall with embedding {spread(times)}; event loop late by {spread(stalls)}")

@@ -212,6 +212,7 @@ def upgrade() -> None:
         sa.Column("length", sa.Integer(), nullable=False),
         sa.Column("steps", sa.Integer(), nullable=False),
         sa.Column("elapsed", sa.Float(), nullable=False),
+        sa.Column("ceiling", sa.Float(), nullable=True),
         sa.Column("cost", sa.Float(), nullable=False),
         sa.Column("input_tokens", sa.Integer(), nullable=False),
         sa.Column("output_tokens", sa.Integer(), nullable=False),

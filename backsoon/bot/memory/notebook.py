@@ -6,7 +6,7 @@ gone when it reaches a shortlist, and leaves the copy then.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Set
+from collections.abc import Awaitable, Callable, Collection, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 
 import structlog
@@ -25,12 +25,14 @@ log = structlog.get_logger()
 # Given some sources, answers with those that may reach the destination.
 Readable = Callable[[Collection[str]], Awaitable[Set[str]]]
 PAGE = 500
+QUERY_CHARS = 1000  # about as much as a small model reads
 
 
 class Notebook:
     def __init__(self, db: Database, embedder: Embedder, settings: MemorySettings) -> None:
         self.db, self.embedder, self.settings = db, embedder, settings
         self.newest = 0  # the id up to which the copy is complete
+        self._moves: float | None = None
         self._index = VectorIndex()
         self._thread = ThreadPoolExecutor(1, "vectors")
         self._catching_up = asyncio.Lock()
@@ -49,13 +51,11 @@ class Notebook:
         self.embedder.close()
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def recall(self, query: str, readable: Readable, least: float = 0) -> list[Note]:
-        """The best notes, less those whose cosine is under `least`."""
-        settings = self.settings
-        vector = await self.vector_of(query)
-        shortlist = await self.nearest(vector, settings.recall_min_similarity, settings.recall_shortlist, readable)
-        ranked = rank(shortlist, time.time(), self._blend)
-        return [each.note for each in ranked if each.cosine >= least][: settings.recall_notes]
+    async def recall(self, query: str, readable: Readable, least: float) -> list[Note]:
+        """The best of the notes whose cosine reaches `least`."""
+        vector = await self.vector_of(query[:QUERY_CHARS])
+        shortlist = await self.nearest(vector, least, self.settings.recall_shortlist, readable)
+        return [each.note for each in rank(shortlist, time.time(), self._blend)[: self.settings.recall_notes]]
 
     async def vector_of(self, text: str) -> bytes:
         """Brings the copy up to date meanwhile."""
@@ -84,12 +84,19 @@ class Notebook:
 
     async def catch_up(self) -> None:
         async with self._catching_up:
-            while rows := await self.db.read(notes.after, self.newest, PAGE):
+            while rows := await self._unread():
                 if stale := [row for row in rows if row.model != self.embedder.name]:
                     await self._embed_again(stale)
                 entries = [Entry(row.id, row.vector, frozenset(row.sources)) for row in rows]
                 await asyncio.get_running_loop().run_in_executor(self._thread, self._index.add, entries)
                 self.newest = rows[-1].id
+
+    async def _unread(self) -> Sequence[Row]:
+        moves, rows = await self.db.read(notes.after, self.newest, PAGE)
+        if moves == self._moves:
+            return rows
+        self._moves, self.newest = moves, 0
+        return await self._unread()
 
     async def _embed_again(self, rows: list[Row]) -> None:
         """Vectors from two models cannot be compared."""

@@ -1,0 +1,1 @@
+"""The `memory` feature: `episodes` records steps and draws notes from them, `keeping` stores, `notebook` finds."""

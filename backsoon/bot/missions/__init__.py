@@ -1,0 +1,1 @@
+"""The `resident` feature: `following` keeps track of threads, `cycles` picks some, and `drafting` is their runs."""

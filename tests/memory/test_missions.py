@@ -1,0 +1,234 @@
+import random
+import re
+import time
+from itertools import pairwise
+
+import pytest
+
+from backsoon.adapters.sandbox.model import BAD_KEY, call, say
+from backsoon.policies.types import DAY, HOUR, MINUTE
+from backsoon.storage.memory_tables import Mission
+from backsoon.storage.tables import Proposal, Run
+from tests.support.team import assembled
+
+GOAL = "find questions here that go unanswered, and draft answers"
+
+
+def draft(request):
+    return say("draft-" + re.findall(r"question-(\w+)", request.tail)[-1])
+
+
+async def resident(team, features="delivery,resident"):
+    team.fallback = draft
+    return await team.start(features=features)
+
+
+@pytest.fixture
+async def team(unstarted):
+    return await resident(unstarted)
+
+
+def order(team, words):
+    return team.slack.command(f"mission {words}", by=team.slack.admin)
+
+
+async def start(team, terms=""):
+    await team.slack.click(await order(team, f"start {terms} {GOAL}"), "Start")
+    await team.idle()
+
+
+def cards(team):
+    return team.slack.posts(to=team.slack.approver, button="Approve")
+
+
+async def run_for(team, seconds):
+    """Moves the clock from each of the mission's timers to the next."""
+    end = time.time() + seconds
+    await team.idle()
+    while (left := end - time.time()) > 0:
+        due = [row.next_at - time.time() + 0.01 for row in await team.rows(Mission, status="active")]
+        await team.advance(max(min([left, *due]), 0))
+        await team.bot.jobs["mission_cycle"](team.bot, 1)  # its timer may still be asleep, by the real clock
+        await team.idle()
+
+
+async def decide(team, choice):
+    for card in cards(team):
+        await team.slack.click(card, choice)
+    await team.idle()
+
+
+async def test_a_simulated_week_of_a_support_channel(team):
+    slack, chance, asked = team.slack, random.Random(1), {}
+
+    def ask(answered=False):
+        message = slack.say(f"question-{len(asked)}x: how do I export?")
+        asked[f"draft-{len(asked)}x"] = None if answered else message
+        if answered:
+            slack.say("like this", by=slack.member2, thread=message)
+            slack.say("thanks", thread=message)
+
+    async def started_since(count):
+        return sorted(run.started_at for run in await team.rows(Run))[count:]
+
+    await start(team, "7d $5")
+    await slack.command("trust set mission ask", by=slack.admin)
+
+    for _ in range(2):  # Monday and Tuesday: people answer some, and the drafts for the rest are approved
+        for _ in range(3):
+            ask(answered=True)
+            ask()
+            await run_for(team, chance.uniform(30, 50) * MINUTE)
+            assert len(cards(team)) == 1
+            await decide(team, "Approve")
+        calls = len(team.model.requests)
+        await run_for(team, 22 * HOUR)
+        assert len(team.model.requests) == calls
+    assert {post.parent: re.search(r"draft-\w+", post.visible)[0] for post in slack.posts(channel=slack.general)} == {
+        message: text for text, message in asked.items() if message
+    }
+
+    calls, lookups = len(team.model.requests), len(slack.calls)  # Wednesday: nobody writes
+    await run_for(team, DAY)
+    assert (len(team.model.requests), len(slack.calls)) == (calls, lookups)
+
+    for _ in range(12):  # Thursday: a flood, and the approver is away
+        ask()
+    await run_for(team, DAY)
+    assert len(cards(team)) == len(team.model.requests) - calls == 5
+    assert "rests until" in await order(team, "")
+
+    await decide(team, "Approve")  # Friday: the next drafts are denied, and then each one after
+    await run_for(team, 2 * HOUR)
+    await slack.click(cards(team)[0], "Approve")
+    count = len(await team.rows(Run))
+    await decide(team, "Deny")
+    for _ in range(6):
+        ask()
+    for _ in range(8):
+        await run_for(team, 3 * HOUR)
+        await decide(team, "Deny")
+    gaps = [later - earlier for earlier, later in pairwise(await started_since(count))]
+    assert HOUR < gaps[0] < gaps[1] < gaps[-1]
+
+    await run_for(team, 2 * DAY)  # the weekend, and the end
+    [mission] = await team.rows(Mission)
+    assert mission.status == "over" and slack.posts("reached its end", to=slack.admin)
+    calls = len(team.model.requests)
+    ask()
+    await team.advance(DAY)
+    assert len(team.model.requests) == calls
+    assert 0 < sum(run.cost for run in await team.rows(Run)) <= 5
+    assert {row.action for row in await team.rows(Proposal)} == {"mission"}
+
+
+async def test_a_mission_stays_within_its_budget_however_long_its_runs_would_go_on(team):
+    steps = iter(range(1000))
+    team.fallback = lambda _: (
+        call("update_ledger", open_questions=[f"{next(steps)} " + "why " * 900])
+        + call("search", contains=[f"word{next(steps)}"])
+    )
+    for number in range(30):
+        team.slack.say(f"question-{number}: {'details ' * 500}")
+    await start(team, "$0.20")
+    await run_for(team, 3 * DAY)
+    assert 0.1 < sum(run.cost for run in await team.rows(Run)) <= 0.20
+    assert team.slack.posts("used its budget", to=team.slack.admin)
+    assert not team.slack.posts(channel=team.slack.general)
+
+
+async def test_nothing_starts_until_the_card_with_its_budget_and_end_is_confirmed(team):
+    slack = team.slack
+    slack.say("question-old: anyone?", ago=HOUR)
+    slack.say("question-ancient: anyone?", ago=3 * DAY)
+    card = await order(team, f"start $2 3d {GOAL}")
+    assert "$2.00" in card and "Ends" in card and GOAL in card and "needs approval" in card
+    await team.restart()
+    assert not team.model.requests
+    await slack.click(card, "Start")
+    await slack.expect("draft-old", to=slack.approver, button="Approve")
+    assert len(team.model.requests) == 1 and GOAL in team.model.requests[0].tail
+    assert "has a mission already" in await order(team, "start something else")
+
+
+async def test_stopping_a_mission_withdraws_its_drafts(team):
+    team.slack.say("question-1", ago=HOUR)
+    await start(team)
+    assert cards(team)
+    assert "Stopped mission M1" in await order(team, "stop")
+    team.slack.say("question-2")
+    await team.idle()
+    await team.advance(DAY)
+    assert not cards(team) and len(team.model.requests) == 1
+    assert "an admin stopped it" in await order(team, "list")
+
+
+async def test_a_missions_thread_gets_no_direct_answer_and_its_run_cannot_act(unstarted, word_embedder):
+    team = await resident(unstarted, "reentry,delivery,resident,memory,instructions")
+    await team.trust(action="reply")
+    question = team.slack.say("question-1", ago=HOUR)
+    await start(team)
+    acts = {"come_back", "cancel_reentry", "post_message", "remember", "forget", "propose_instruction"}
+    assert "stay_quiet" in team.model.requests[0].tools and not acts & set(team.model.requests[0].tools)
+    team.slack.say("anyone?", thread=question)
+    await run_for(team, HOUR)
+    assert len(cards(team)) == len(team.model.requests) == 1 and not team.slack.posts(thread=question)
+
+
+async def test_a_mission_leaves_alone_what_is_not_a_waiting_members_question(team):
+    slack = team.slack
+    await team.slack.click(await order(team, f"start {slack.shared.mention} {GOAL}"), "Start")
+    slack.say("question-outsider", by=slack.outsider, channel=slack.shared)
+    slack.join(slack.deploy_bot, slack.shared)
+    slack.say("question-bot", by=slack.deploy_bot, channel=slack.shared)
+    slack.say("question-elsewhere")
+    slack.delete(slack.say("question-deleted", channel=slack.shared))
+    answered = slack.say("question-answered", channel=slack.shared)
+    await team.idle()
+    with slack.losing_events():
+        slack.say("an answer", by=slack.member2, thread=answered)
+    await run_for(team, 2 * HOUR)
+    assert not team.model.requests
+
+
+async def test_a_quiet_run_is_not_repeated_and_a_failed_one_is(team):
+    team.fallback = lambda request: BAD_KEY if "question-2" in request.tail else call("stay_quiet", reason="chat")
+    team.slack.say("question-1", ago=HOUR)
+    team.slack.say("question-2", ago=HOUR)
+    await start(team)
+    team.fallback = draft
+    await run_for(team, 2 * HOUR)
+    [card] = cards(team)
+    assert "draft-2" in card and len(team.model.requests) == 3
+
+
+async def test_a_mission_on_postgres_finds_what_was_asked_while_it_was_down(postgres_url):
+    async with assembled(postgres_url) as team:
+        await start(await resident(team))
+        await team.stop()
+        with team.slack.losing_events():
+            team.slack.say("question-1")
+        await team.start()
+        await team.slack.until(lambda: team.slack.calls_to("users.conversations"), "the catch-up")
+        await run_for(team, HOUR)
+        assert "1 written, 0 posted, 1 waiting" in await order(team, "")
+        team.slack.archive(team.slack.general)
+        await team.slack.expect("is over", to=team.slack.admin)
+
+
+async def test_mistakes_are_named_and_start_nothing(team):
+    slack = team.slack
+    mistakes = {
+        "strat x": "mission start [#channel]",
+        "start": "Say what",
+        "start 90d x": "at most 30 days",
+        f"start {slack.unjoined.mention} x": "/invite",
+        "stop M9": "not running",
+    }
+    for words, cause in mistakes.items():
+        assert cause in await order(team, words)
+    assert "Only an admin" in await slack.command("mission start x")
+    card = await order(team, "start x")
+    await team.advance(2 * HOUR)
+    assert "no longer live" in await slack.click(card, "Start")
+    assert not await team.rows(Mission, status="active")
