@@ -33,7 +33,7 @@ async def read(bot: Bot, asked: Asked, usages: Mapping[str, str]) -> Order:
         nearest = get_close_matches(verb, usages, n=1) or usages
         lines = [f"`/backsoon {asked.command.name} {name} {usages[name]}".rstrip() + "`" for name in nearest]
         raise Refused("\n".join([f"I don't know `{clip(verb, 40)}`. Usage:", *lines]))
-    channel = await dispatch._named_channel(bot, asked.by.id, words["channel"]) if words["channel"] else asked.channel
+    channel = await dispatch.named_channel(bot, asked.by.id, words["channel"]) if words["channel"] else asked.channel
     return Order(verb, channel, unescape(words["rest"]))
 
 

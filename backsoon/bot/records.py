@@ -27,7 +27,7 @@ def export_audit(
     for option in ("channel", "actor"):
         if equal.get(option) and not re.fullmatch(r"[A-Z][A-Z0-9_]+|all", equal[option]):
             raise Refused(f"--{option} takes an id as Slack shows it, such as C024BE91L or U0G9QF9C6, not a name.")
-    with _reading(settings) as tx:
+    with reading(settings) as tx:
         records = (row | {"at": _iso(row["at"])} for row in audit_trail(tx, start, end, **equal))
         if csv:
             write_csv(records, AUDIT_COLUMNS, out)
@@ -38,8 +38,12 @@ def export_audit(
 def write_report(settings: Settings, target: Path, days: int) -> None:
     from backsoon.bot.report import report  # loads jinja2
 
-    with _reading(settings) as tx:
+    with reading(settings) as tx:
         html = report(tx, days)
+    write_page(target, html)
+
+
+def write_page(target: Path, html: str) -> None:
     try:
         target.write_text(html, encoding="utf-8")
     except OSError as error:
@@ -47,7 +51,7 @@ def write_report(settings: Settings, target: Path, days: int) -> None:
 
 
 @contextmanager
-def _reading(settings: Settings) -> Iterator[Tx]:
+def reading(settings: Settings) -> Iterator[Tx]:
     if settings.sqlite_path and not settings.sqlite_path.is_file():
         raise Refused(f"There is no database at {settings.sqlite_path}. Check BACKSOON_DATABASE_URL.")
     try:

@@ -64,7 +64,7 @@ SUBCOMMANDS = {sub.name: sub for sub in (
     Subcommand("why", "ID", "why I posted or stayed quiet, and what it cost", _ANYONE, "id"),
     Subcommand("trust", "[#channel]", "where I post, ask first or never post", _ANYONE, "channel?"),
     Subcommand("orient", "", "what is on my mind here", _ANYONE, "rest?"),
-    Subcommand("memory", "", "what I remember", _ANYONE, "rest?", Feature.MEMORY),
+    Subcommand("memory", "[WORDS]", "what I remember", _ANYONE, "rest?", Feature.MEMORY),
     Subcommand("cancel", "ID", "stop waiting", _OWNER, "id"),
     Subcommand("handoff", "ID|all @person", "give re-entries to someone else", _OWNER, "people everything? id?"),
     Subcommand("forget", "ID", "delete a note", _OWNER, "rest?", Feature.MEMORY),
@@ -78,8 +78,9 @@ SUBCOMMANDS = {sub.name: sub for sub in (
     Subcommand("resume", "[#channel|all]", "end a pause", _ADMIN, "everything? channel?"),
     Subcommand("spend", "", "what the model has cost", _ADMIN),
     Subcommand("audit", "[#channel|all]", "the latest verdicts and changes", _ADMIN, "channel? everything?"),
-    Subcommand("instructions", "", "standing instructions", _ADMIN, "rest?", Feature.INSTRUCTIONS),
-    Subcommand("mission", "", "standing missions", _ADMIN, "rest?", Feature.RESIDENT),
+    Subcommand("instructions", "[show|set|clear|history|rollback]", "standing instructions",
+               _ADMIN, "rest?", Feature.INSTRUCTIONS),
+    Subcommand("mission", "[list|start|stop]", "standing missions", _ADMIN, "rest?", Feature.RESIDENT),
 )}
 # fmt: on
 

@@ -45,6 +45,8 @@ async def test_only_an_admin_changes_anything_and_each_change_is_audited(team):
 async def test_bad_input_is_refused_with_its_cause(team):
     slack = team.slack
     board = slack.add_channel("board", [slack.member, slack.bot], "group")
+    slack.faults.error("conversations.info", "token_revoked")
+    assert "try again" in await slack.command("trust", channel=slack.shared)
     for text, complaint in {
         "taks": "Did you mean `/backsoon tasks",
         "cancel R9": "There is no R9",
@@ -60,8 +62,6 @@ async def test_bad_input_is_refused_with_its_cause(team):
     }.items():
         answer = await slack.command(text, by=slack.admin)
         assert complaint in answer and "!channel" not in answer.messages[0].pings
-    slack.faults.error("conversations.info", "token_revoked")
-    assert "try again" in await slack.command("trust", channel=slack.deploys)
     assert not await team.rows(Audit)
 
 

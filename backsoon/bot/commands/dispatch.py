@@ -33,7 +33,7 @@ async def run(bot: Bot, user: str, here: str, text: str) -> Reply:
     permit(command, admin=bot.is_admin(person))
     if command.name not in bot.commands:
         raise Refused(f"`/backsoon {sub.name}` is switched off. It needs `{sub.feature}` in BACKSOON_FEATURES.")
-    channel = await _named_channel(bot, user, command.channel) if command.channel else here
+    channel = await named_channel(bot, user, command.channel) if command.channel else here
     return await bot.commands[command.name](bot, Asked(person, channel, command))
 
 
@@ -43,7 +43,7 @@ async def command_button(bot: Bot, click: Click) -> Reply | None:
     return None if click.home else reply
 
 
-async def _named_channel(bot: Bot, user: str, reference: str) -> str:
+async def named_channel(bot: Bot, user: str, reference: str) -> str:
     """One that the person may not read is refused as if it were not there."""
     try:
         channel = await bot.directory.find_channel(reference)

@@ -31,6 +31,8 @@ async def publish(bot: Bot, user: str, *turned: str) -> None:
     shown = await drawn(bot, person, *pages)
     if bot.is_admin(person):
         shown += await bot.db.read(_for_admins, bot)
+    for section in bot.home:
+        shown += await section(bot, person)
     shown += [blocks.divider(), blocks.context("`/backsoon help` lists the commands.")]
     await bot.slack.api.send("views.publish", user_id=user, view=blocks.home(shown, "\n".join(map(str, pages))))
 

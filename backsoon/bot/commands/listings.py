@@ -15,6 +15,7 @@ from backsoon.bot.reentry import account, receipts
 from backsoon.policies.commands import Asked
 from backsoon.policies.kernel import State
 from backsoon.policies.output import escape
+from backsoon.policies.schedule import for_people
 from backsoon.policies.trust import Pin
 from backsoon.policies.types import Json, Person, Refused
 from backsoon.storage import listings, scopes
@@ -125,9 +126,8 @@ def _reentries(bot: Bot, viewer: Person, found: Sequence[Reentry]) -> list[Row]:
         name, mine = f"R{reentry.id}", reentry.owner == viewer.id
         title = f"*<{bot.slack.link(reentry.channel, reentry.thread)}|{name}>* in {place(reentry.channel)}"
         title += "" if mine else f" for <@{reentry.owner}>"
-        text = (
-            f"{title} · {quoted(bot, account.condition(reentry), 130)}\n{quoted(bot, reentry.say or reentry.goal, 100)}"
-        )
+        condition = quoted(bot, account.condition(reentry, for_people), 130)
+        text = f"{title} · {condition}\n{quoted(bot, reentry.say or reentry.goal, 100)}"
         cancel = blocks.button("Cancel", receipts.CANCEL, name) if mine or bot.is_admin(viewer) else None
         rows.append(Row(reentry.id, {reentry.channel, *reentry.sources}, [blocks.section(text, cancel)]))
     return rows
@@ -147,7 +147,7 @@ def _channel(tx: Tx, bot: Bot, viewer: Person, page: Page) -> list[Row]:
 
 def _proposal(bot: Bot, proposal: Proposal, status: str, button: Json) -> Row:
     text = f"*P{proposal.id}* · `{escape(proposal.action)}` in {place(proposal.channel)} · {status}"
-    section = blocks.section(f"{text}\n{quoted(bot, cards.draft(proposal).strip('`'), 100)}", button)
+    section = blocks.section(f"{text}\n{quoted(bot, cards.draft(proposal).replace('`', ''), 100)}", button)
     return Row(proposal.id, shown_by(proposal), [section])
 
 

@@ -46,7 +46,7 @@ def deed(bot: Bot, proposal: Proposal) -> str:
 
 def draft(proposal: Proposal) -> str:
     """The whole of what would happen, as Markdown that is not yet made safe."""
-    return shown_call(proposal.call) if proposal.call else proposal.text
+    return f"{proposal.text}\n\n{shown_call(proposal.call)}".lstrip() if proposal.call else proposal.text
 
 
 def view(tx: Tx, bot: Bot, card: Delivery) -> list[Json]:
