@@ -39,8 +39,9 @@ class Stage:
     def furnish(self) -> None:
         """Give the workspace a past to read."""
         slack = self.slack
-        for channel in (slack.with_guest, slack.shared, slack.unjoined):
-            slack.delete_channel(channel)
+        with slack.losing_events():
+            for channel in (slack.with_guest, slack.shared, slack.unjoined):
+                slack.delete_channel(channel)
         slack.alert("Deploy 4117 of search failed: a migration timed out.", ago=5 * DAY)
         slack.alert("Deploy 4118 of search succeeded.", ago=5 * DAY - HOUR)
         slack.alert("Deploy 4119 of checkout succeeded: payment timeout cut from 10 s to 3 s.", ago=3 * DAY)

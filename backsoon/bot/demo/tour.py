@@ -54,8 +54,7 @@ class Tour:
             await self._approve(await self._card(asked), asked)
         await self._narrate("That is three approvals in a row. The member asks a fourth time, and no card comes.")
         await self._show(await self._slack.expect(RESULT, thread=await self._request_a_report()))
-        cards = self._slack.posts(to=self._slack.approver, button="Approve")
-        _check(not cards, "A trusted result was sent for approval.")
+        _check(len(self._slack.posts(RESULT, to=self._slack.approver)) == 3, "A trusted result was sent for approval.")
 
     async def _obeys_an_admin(self) -> None:
         slack, command = self._slack, "trust set reply ask"
@@ -72,7 +71,7 @@ class Tour:
         calls = len(self._stage.model.requests)
         await self._show(slack.alert("Deploy 4121 of search succeeded."))
         await slack.settle()
-        _check(not slack.posts("has failed", thread=asked), "A message that does not match woke the wait.")
+        _check(len(asked.replies) == 1, "A message that does not match woke the wait.")
         await self._show(slack.alert("Deploy 4122 of checkout failed: 3 health checks did not pass."))
         await self._show(await slack.expect("has failed", thread=asked, after=asked.replies[0]))
         _check(len(self._stage.model.requests) == calls, "The wait called the model.")

@@ -13,7 +13,7 @@ from backsoon.adapters.sandbox.things import Message, Person
 from backsoon.adapters.sandbox.workspace import Workspace
 
 EMOJI = {
-    "+1": "👍", "-1": "👎", "alarm_clock": "⏰", "bell": "🔔", "eyes": "👀", "heavy_minus_sign": "\u2796",
+    "+1": "👍", "-1": "👎", "bell": "🔔", "double_vertical_bar": "⏸️", "eyes": "👀", "heavy_minus_sign": "\u2796",
     "hourglass_flowing_sand": "⏳", "lock": "🔒", "no_entry": "⛔", "no_entry_sign": "🚫", "raised_hand": "✋",
     "red_circle": "🔴", "tada": "🎉", "warning": "⚠️", "white_check_mark": "✅", "x": "❌", "zap": "⚡",
 }  # fmt: skip
