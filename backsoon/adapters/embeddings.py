@@ -52,7 +52,10 @@ class Embedder:
                     f"Could not load the embedding model {self.name!r}: {error}. Set BACKSOON_EMBEDDING_MODEL to "
                     "a hub name, or to a folder that holds onnx/model.onnx and the tokenizer's files."
                 ) from error
-        return [vector.astype("<f4").tobytes() for vector in self._model.embed(texts)]
+        whole = [
+            text.encode(errors="replace").decode() for text in texts
+        ]  # the tokenizer rejects half a surrogate pair
+        return [vector.astype("<f4").tobytes() for vector in self._model.embed(whole)]
 
 
 def _load(name: str) -> "TextEmbedding":

@@ -37,9 +37,9 @@ async def brief(frame: Frame, about: str) -> str:
     bot, task = frame.bot, frame.task
     if not bot.has(Feature.MEMORY) and frame.run.kind != RunKind.MISSION:
         return ""
-    others = [item for item in await bot.db.read(orientation.work_in, [task.channel]) if item.thread != task.thread]
+    related = await bot.db.read(lambda tx: bearing_on(about, orientation.work_in(tx, [task.channel])))
     try:
-        items = await _ranked(bot, bearing_on(about, others), task.channel)
+        items = await _ranked(bot, [item for item in related if item.thread != task.thread], task.channel)
     except SlackError:
         log.warning("orientation_left_out")
         return ""

@@ -59,7 +59,8 @@ def ledger_items(ledger: Ledger, channel: str, thread: str, at: float) -> Iterat
 
 def bearing_on(goal: str, items: Iterable[Item]) -> list[Item]:
     """The items that share words with a goal, weighted by how many."""
-    shares = ((item, overlap(goal, item.text)) for item in items)
+    wanted = _long_words(goal)
+    shares = ((item, _shared(wanted, _long_words(item.text))) for item in items)
     return [replace(item, weight=item.weight * share) for item, share in shares if share >= RELEVANT]
 
 
@@ -83,7 +84,10 @@ def orient(items: Iterable[Item], readable: Set[str], now: float, fading: Fading
 
 def overlap(one: str, other: str) -> float:
     """0-1: the share of the shorter text's longer words that the other has. It needs no model, so it costs no time."""
-    ours, theirs = _long_words(one), _long_words(other)
+    return _shared(_long_words(one), _long_words(other))
+
+
+def _shared(ours: Set[str], theirs: Set[str]) -> float:
     return len(ours & theirs) / min(len(ours), len(theirs)) if ours and theirs else 0
 
 

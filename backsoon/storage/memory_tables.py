@@ -1,9 +1,13 @@
 """The tables of memory, instructions and missions. They stay empty while those features are off."""
 
-from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+from sqlalchemy import Index, text
+from sqlmodel import Field, SQLModel, col
 
-from backsoon.storage.tables import NEVER_REUSE_IDS, json_of, words
+from backsoon.storage.tables import NEVER_REUSE_IDS, Task, json_of, words
+
+# Most tasks have no ledger, and orientation must not wade through them. A query has to use these very words.
+HAS_LEDGER = text("CAST(ledger_json AS TEXT) != '{}'")
+Index("ix_task_ledgers", Task.channel, col(Task.updated_at), sqlite_where=HAS_LEDGER, postgresql_where=HAS_LEDGER)
 
 
 class Note(SQLModel, table=True):

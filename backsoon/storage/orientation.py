@@ -11,6 +11,7 @@ from backsoon.policies.signals import SPOKEN
 from backsoon.policies.types import DAY, HOUR
 from backsoon.storage import episodes, missions, notes
 from backsoon.storage.database import Tx
+from backsoon.storage.memory_tables import HAS_LEDGER
 from backsoon.storage.tables import Run, Signal, Task
 
 MOST_ROWS = 50  # of each kind
@@ -48,9 +49,8 @@ def _requests(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
 
 def _ledgers(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
     """A ledger may hold what a deleted request said, so it then stays in its own thread."""
-    has_ledger = sa.cast(col(Task.ledger_json), sa.Text) != "{}"
     withdrawn = select(Signal.id).where(Signal.task_id == Task.id, sa.cast(Signal.data, sa.Text).contains(WITHDRAWN))
-    query = select(Task).where(col(Task.channel).in_(channels), has_ledger, ~withdrawn.exists())
+    query = select(Task).where(col(Task.channel).in_(channels), HAS_LEDGER, ~withdrawn.exists())
     for task in tx.exec(query.order_by(col(Task.updated_at).desc()).limit(MOST_ROWS)):
         yield from ledger_items(task.ledger, task.channel, task.thread, task.updated_at)
 

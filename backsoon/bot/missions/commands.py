@@ -96,7 +96,7 @@ def _check_free(tx: Tx, channel: str) -> None:
 async def confirm(bot: Bot, click: Click) -> Reply:
     """The card is private, so whoever clicks is the admin who asked. They may have lost the right since."""
     number = int(click.value)
-    await admin_of(bot, click.user, (await bot.db.read(_offered, number)).channel)
+    admin = await admin_of(bot, click.user, (await bot.db.read(_offered, number)).channel)
 
     def decide(tx: Tx) -> Reply:
         mission = _offered(tx, number)
@@ -108,7 +108,7 @@ async def confirm(bot: Bot, click: Click) -> Reply:
         terms = {"mission": number, "budget_usd": mission.budget_usd, "ends_at": mission.ends_at}
         audit.record(tx, "admin", "mission started", actor=click.user, channel=mission.channel, action=MISSION, **terms)
         tx.enqueue("survey_channel", number)
-        ends = blocks.when(mission.ends_at)
+        ends = blocks.when(mission.ends_at, admin.zone)
         return Reply(f"Mission M{number} has started in <#{mission.channel}>. It ends {ends}.", replace=True)
 
     return await bot.db.write(decide)

@@ -124,3 +124,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_question_at", "question", ["mission_id", "at"])
     op.create_index("ix_question_state", "question", ["mission_id", "state"])
+    has_ledger = sa.text("CAST(ledger_json AS TEXT) != '{}'")
+    op.create_index(
+        "ix_task_ledgers", "task", ["channel", "updated_at"], sqlite_where=has_ledger, postgresql_where=has_ledger
+    )
