@@ -3,8 +3,9 @@
 DBOS provides the queues, delays and lanes. A job checkpoints into our own tables, not into DBOS steps, so a step costs
 one commit, and a new version of the code can finish what an old one began.
 
-A job that is due, with nothing ahead of it, is claimed by the transaction that adds it and starts at the commit.
-That spares it DBOS's dequeue, which takes ten times as long. Every other job is dequeued by whichever worker is first.
+A job that is due is claimed by the transaction that adds it, or by the one that ends the job ahead of it, and starts
+at that commit. That spares it DBOS's dequeue, which takes several times as long. Timers, and jobs that a worker has
+left behind, are dequeued by whichever worker is first.
 """
 
 import asyncio
@@ -139,7 +140,7 @@ class Engine:
             options["delay_seconds"] = early - EARLY_SECONDS
         connection = session.connection()
         self._client.enqueue_in_transaction(connection, options, job.name, job.args, job.at, job.lane, job.attempt)
-        if self._loop and early <= EARLY_SECONDS and queues.claim(connection, job.id, job.lane, self.worker):
+        if self._loop and early <= EARLY_SECONDS and queues.claim_new(connection, job, self.worker):
             self._claimed[job.id] = job
 
     def wake(self, job: Job) -> None:
@@ -157,6 +158,8 @@ class Engine:
         self._keep(task)
         # Only when the task ends has DBOS finished with the job's row.
         task.add_done_callback(lambda _: self._ended.put_nowait((job, done)))
+        if dequeued and job.lane:
+            task.add_done_callback(lambda _: self._look(LANES))  # DBOS does not look for the next in a lane
         self._claimed.pop(job.id, None)
         while (early := job.at - time.time()) > 0:
             await asyncio.sleep(early)
@@ -203,20 +206,30 @@ class Engine:
             await self._persist(self._settle)
 
     async def _settle(self) -> None:
-        """Deletes the jobs that are done and hands back those cut short, all that have ended in one commit."""
+        """In one commit: deletes the jobs that are done, claims the next in their lanes, and hands back the rest."""
         while not self._ended.empty():
             self._unsettled.append(self._ended.get_nowait())
 
-        def settle(tx: Tx, ended: list[tuple[Job, bool]]) -> bool:
+        ended, following = self._unsettled[:], list[Job]()
+
+        def settle(tx: Tx) -> None:
             connection = tx.connection()
-            queues.delete(connection, [job.id for job, done in ended if done])
             if cut_short := [job.id for job, done in ended if not done]:
                 queues.release(connection, cut_short, self.worker)
-            return queues.any_waiting(connection, {job.lane for job, _ in ended if job.lane})
+            for lane in queues.delete(connection, [job.id for job, done in ended if done]):
+                if not self._draining and (job := queues.claim_next(connection, lane, self.worker)):
+                    self._claimed[job.id] = job
+                    following.append(job)
 
-        if await self.db.write(settle, self._unsettled[:]):
-            self._look(LANES)  # DBOS does not look for the next in a lane
+        try:
+            await self.db.write(settle)
+        except Exception:
+            for job in following:
+                self.abandon(job)
+            raise
         self._unsettled.clear()
+        for job in following:
+            self.wake(job)
 
     async def _beat_forever(self) -> None:
         while True:

@@ -4,6 +4,7 @@ A job's row is DELAYED, ENQUEUED, or PENDING in the hands of one worker. The sta
 because SQLite uses a partial index only then. `pyproject.toml` holds DBOS to the minor version with this layout.
 """
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
@@ -11,10 +12,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from backsoon.storage.database import Job
+
 LANES, FREE = "lanes", "free"
 IN_FLIGHT = "status IN ('ENQUEUED', 'PENDING')"
 IN_LANES = f"queue_name = '{LANES}' AND {IN_FLIGHT} AND queue_partition_key IS NOT NULL"
+IN_LANE = f"SELECT workflow_uuid FROM {{schema}}workflow_status WHERE {IN_LANES} AND queue_partition_key = :lane"
 ORPHANED = "executor_id NOT IN (SELECT id FROM worker)"
+CLAIM = "UPDATE {schema}workflow_status SET status = 'PENDING', executor_id = :worker WHERE workflow_uuid = :id"
 RELEASE = "UPDATE {schema}workflow_status SET status = 'ENQUEUED', owner_xid = NULL WHERE status = 'PENDING' AND "
 
 
@@ -36,15 +41,21 @@ def _run(connection: sa.Connection, sql: str, **values: object) -> sa.CursorResu
     return connection.execute(_statement(sql, connection.dialect.name), values)
 
 
-def claim(connection: sa.Connection, job_id: str, lane: str | None, worker: str) -> bool:
+def claim_new(connection: sa.Connection, job: Job, worker: str) -> bool:
     """Takes a job that this transaction added, unless another is in its lane. The write lock makes that certain."""
-    sql = "UPDATE {schema}workflow_status SET status = 'PENDING', executor_id = :worker WHERE workflow_uuid = :id"
-    if lane:
-        sql += (
-            f" AND NOT EXISTS (SELECT 1 FROM {{schema}}workflow_status WHERE {IN_LANES}"
-            " AND queue_partition_key = :lane AND workflow_uuid <> :id)"
-        )
-    return _run(connection, sql, id=job_id, lane=lane, worker=worker).rowcount == 1
+    alone = f" AND NOT EXISTS ({IN_LANE} AND workflow_uuid <> :id)" if job.lane else ""
+    return _run(connection, CLAIM + alone, id=job.id, lane=job.lane, worker=worker).rowcount == 1
+
+
+def claim_next(connection: sa.Connection, lane: str, worker: str) -> Job | None:
+    """Takes the first job of a lane that this transaction freed, and that DBOS therefore still sees as busy."""
+    first = f"{IN_LANE} AND status = 'ENQUEUED' ORDER BY priority, created_at, workflow_uuid LIMIT 1"
+    sql = f"SELECT workflow_uuid, inputs FROM {{schema}}workflow_input WHERE workflow_uuid = ({first})"
+    if not (row := _run(connection, sql, lane=lane).first()):
+        return None
+    _run(connection, CLAIM, id=row.workflow_uuid, worker=worker)
+    name, args, at, _, attempt = json.loads(row.inputs)["positionalArgs"]
+    return Job(name, tuple(args), at, lane, attempt, row.workflow_uuid)
 
 
 def release(connection: sa.Connection, job_ids: Collection[str], worker: str) -> None:
@@ -60,20 +71,19 @@ def release_orphans(connection: sa.Connection) -> int:
     return _run(connection, RELEASE + ORPHANED).rowcount
 
 
-def delete(connection: sa.Connection, job_ids: Collection[str]) -> None:
-    for table in ("workflow_status", "workflow_input", "workflow_output"):
-        _run(connection, f"DELETE FROM {{schema}}{table} WHERE workflow_uuid IN :many", many=list(job_ids))
+def delete(connection: sa.Connection, job_ids: Collection[str]) -> list[str]:
+    """Gives the lanes that this frees. A job that DBOS ran has freed its own already."""
+    sql, ids = "DELETE FROM {{schema}}workflow_{} WHERE workflow_uuid IN :many", list(job_ids)
+    for table in ("input", "output"):
+        _run(connection, sql.format(table), many=ids)
+    deleted = _run(connection, sql.format("status") + " RETURNING status, queue_partition_key", many=ids)
+    return [lane for status, lane in deleted if lane and status == "PENDING"]
 
 
 def delete_finished(connection: sa.Connection) -> None:
     """A job's worker deletes it. These are the few whose worker died between finishing and deleting."""
     sql = "SELECT workflow_uuid FROM {schema}workflow_status WHERE completed_at IS NOT NULL LIMIT 1000"
     delete(connection, _run(connection, sql).scalars().all())
-
-
-def any_waiting(connection: sa.Connection, lanes: Collection[str]) -> bool:
-    sql = f"SELECT 1 FROM {{schema}}workflow_status WHERE {IN_LANES} AND queue_partition_key IN :many LIMIT 1"
-    return _run(connection, sql, many=list(lanes)).first() is not None
 
 
 def backlog(connection: sa.Connection, now: float) -> Backlog:
