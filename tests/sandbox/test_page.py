@@ -101,6 +101,7 @@ async def test_a_person_chats_clicks_and_fills_in_forms_in_a_browser(slack):
 
         await type_in(tab, f"@backsoon #deploys {MARKUP}")
         await expect(thread).to_contain_text(f"#deploys {MARKUP}")
+        assert slack.member.tz == "Europe/Lisbon"
         asked = slack.general.history[-1]
         assert asked.text.startswith(f"{slack.bot.mention} {slack.deploys.mention} &lt;b ")
 

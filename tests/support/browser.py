@@ -23,7 +23,7 @@ async def browse(url):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed (apt install chromium)")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=program, args=FLAGS)
-        tab = await browser.new_page(viewport={"width": 1360, "height": 820})
+        tab = await browser.new_page(viewport={"width": 1360, "height": 820}, timezone_id="Europe/Lisbon")
         tab.set_default_timeout(PATIENCE_MS)
         problems = []
         tab.on("pageerror", lambda error: problems.append(error))

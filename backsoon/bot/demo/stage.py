@@ -11,13 +11,18 @@ from backsoon.bot.context import Bot
 from backsoon.bot.demo import script
 from backsoon.bot.settings import Settings
 from backsoon.bot.wiring import running
-from backsoon.policies.types import DAY, HOUR, Json
+from backsoon.policies.types import DAY, HOUR, MINUTE, Json
 from backsoon.storage import reentries
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import task_id
 
 SCRIPTED = "The model is scripted: it knows only the listed requests. Set ANTHROPIC_API_KEY to talk to Claude."
+WELCOME = (
+    "Backsoon is here: pick a request under *Try*. To see it earn trust, ask it to report back, bring the re-entry "
+    "forward, and approve the card as the approver. The fourth time, it posts by itself."
+)
 COMMANDS = ("/backsoon tasks", "/backsoon trust", "/backsoon help")
+GRACE_SECONDS = 2
 THINKING_SECONDS = 0.6  # enough for the sign of work to show
 
 
@@ -50,6 +55,7 @@ class Stage:
         slack.say("Those take about 5 s at the bank. I'll put the old timeout back.", by=slack.admin, ago=DAY)
         slack.alert("Deploy 4120 of checkout succeeded: payment timeout back to 10 s.", ago=3 * HOUR)
         slack.alert("Checkout error rate is 0.4%, down from 2.4%.", ago=HOUR)
+        slack.say(WELCOME, by=slack.admin, ago=MINUTE)
 
     async def bring_forward(self, thread: Message | None = None) -> str:
         """Let the time come for the next re-entry: one in `thread` if it has any."""
@@ -94,6 +100,6 @@ async def staged(real: Settings | None = None, *, lifelike: bool = False) -> Asy
                 "features": "reentry,delivery",
                 "approvers": slack.approver.id,
             }
-            async with running(Settings(**settings)) as stage.bot:
+            async with running(Settings(**settings), grace=GRACE_SECONDS) as stage.bot:
                 await slack.connected()
                 yield stage

@@ -49,6 +49,7 @@ class Page:
         socket = web.WebSocketResponse(timeout=0.2)
         await socket.prepare(request)
         screen = Screen(self._slack, self._guide, self._seen)
+        screen.keep_time_in(request.query.get("zone", ""))
         with contextlib.suppress(Impossible):  # the address is from an earlier demo
             screen.look(**{name: request.query.get(name, "") for name in ("person", "place", "thread")})
         # A gesture may wait on the bot, so each has its own task and the screen stays live.

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from zoneinfo import available_timezones
 
 from backsoon.adapters.sandbox.content import Json, nodes
 from backsoon.adapters.sandbox.errors import Impossible
@@ -55,6 +56,13 @@ class Screen:
         if self.channel is None:
             self.slack.open_tab(self.person, "home")
 
+    def keep_time_in(self, zone: str) -> None:
+        """Move all whom one can be to the browser's zone, so that "at 9" agrees with the clock on the wall."""
+        moving = [person for person in self.guide.people if person.tz != zone]
+        if moving and zone in available_timezones():
+            for person in moving:
+                self.slack.change_person(person, tz=zone)
+
     def channels(self) -> list[Channel]:
         return [channel for channel in self._conversations(self.person) if channel.kind != "im"]
 
@@ -99,8 +107,9 @@ class Screen:
         self._left_at[self.person] = self.channel, self.thread
         self.person = person
         self.channel, self.thread = self._left_at.get(person, (self.slack.general, None))
-        if self.unread(person, self.slack.dm_of(person)):  # as if they followed the notification
-            self.channel, self.thread = self.slack.dm_of(person), None
+        dm = self.slack.dm_of(person)
+        if any(message.buttons and self._is_news(person, message) for message in dm.history):
+            self.channel, self.thread = dm, None  # something wants a click, so they follow the notification
 
     def _open(self) -> list[Channel | Message]:
         return [where for where in (self.channel, self.thread) if where]

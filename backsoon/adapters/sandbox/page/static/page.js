@@ -1,8 +1,9 @@
 // Sends gestures, and shows the screens that come back. The server has escaped all that is in them.
 
 const $ = (selector) => document.querySelector(selector);
-const opened = placeOf(location.pathname) ?? location.hash.slice(1);
-const socket = new WebSocket(`ws://${location.host}/screen?${new URLSearchParams(opened)}`);
+const opened = new URLSearchParams(placeOf(location.pathname) ?? location.hash.slice(1));
+opened.set("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+const socket = new WebSocket(`ws://${location.host}/screen?${opened}`);
 const send = (gesture) => socket.send(JSON.stringify(gesture));
 let draft = null; // an example that waits for a composer to appear
 let fading;
