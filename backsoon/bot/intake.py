@@ -10,6 +10,7 @@ from backsoon.bot.batch import Batch
 from backsoon.bot.context import Bot
 from backsoon.bot.run import progress, stopping
 from backsoon.policies.events import ChannelMoved, Deleted, Edited, Event, Noise, Posted, StopPressed
+from backsoon.policies.runs import RunState
 from backsoon.policies.signals import Kind, classify, mentions, says_stop
 from backsoon.policies.types import Json, Message, Person
 from backsoon.storage import runs, tasks
@@ -112,7 +113,7 @@ def _withdraw(tx: Tx, bot: Bot, key: str) -> list[str]:
     for signal in tasks.about_message(tx, key):
         signal.text, signal.data, signal.pending = "", {}, False
         run = tx.get(Run, signal.run_id) if signal.run_id else None
-        if run and run.signal_id == signal.id and runs.is_running(tx, run.id):
+        if run and run.signal_id == signal.id and run.state != RunState.ENDED:
             stopped.append(stopping.stop(tx, bot, run, "its request was deleted", signal.user, quietly=True))
         runs.forget_transcripts(tx, signal.task_id)
     return stopped
@@ -124,9 +125,8 @@ def _stop(tx: Tx, bot: Bot, message: Message, person: Person) -> list[str] | Non
     if tasks.by_key(tx, key):
         return []
     task = task_id(message.channel, message.root)
-    found = (
-        filter(None, [runs.running(tx, task)]) if message.thread else runs.running_for(tx, person.id, message.channel)
-    )
+    here = [*filter(None, [runs.running(tx, task)]), *runs.paused(tx, task)]
+    found = here if message.thread else runs.running_for(tx, person.id, message.channel)
     mine = [run for run in found if run.owner == person.id or bot.is_admin(person)]
     queued = [signal.id for signal in tasks.pending_from(tx, task, person.id)]
     if not mine and not queued:

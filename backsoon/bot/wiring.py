@@ -32,7 +32,8 @@ from backsoon.bot.run import answer, request, turn
 from backsoon.bot.run import install as depth
 from backsoon.bot.settings import Settings
 from backsoon.bot.tools.ledger import update_ledger
-from backsoon.bot.tools.reading import read_channel, search
+from backsoon.bot.tools.reading import read_channel
+from backsoon.bot.tools.searching import search
 from backsoon.policies.runs import RunKind
 from backsoon.policies.signals import SPOKEN
 from backsoon.policies.types import Refused

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from sqlalchemy import bindparam, true
 from sqlmodel import col, select
 
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Delivery
 
 LOST_STREAM = "?"  # a stream may have been started, but its ts was never learned
+
+# Building a statement costs more than running it, so those on the path of every answer are built once.
+_UNSENT = (col(Delivery.line) == bindparam("line"), col(Delivery.open) == true())
+_HEAD = select(Delivery).where(*_UNSENT).order_by(col(Delivery.id)).limit(1)
 
 
 class Kind(StrEnum):
@@ -31,8 +36,7 @@ def line_of(channel: str, thread: str | None) -> str:
 
 
 def head(tx: Tx, line: str) -> Delivery | None:
-    query = select(Delivery).where(Delivery.line == line, Delivery.open == True)  # noqa: E712
-    return tx.exec(query.order_by(col(Delivery.id)).limit(1)).first()
+    return tx.exec(_HEAD, params={"line": line}).first()
 
 
 def by_key(tx: Tx, key: str) -> Delivery | None:

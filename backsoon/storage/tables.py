@@ -31,7 +31,7 @@ def words() -> Any:
 
 def json_of(empty: type) -> Any:
     """Changes are noticed only on assignment: replace the value, never mutate it."""
-    return Field(default_factory=empty, sa_type=JSON)
+    return Field(empty(), sa_type=JSON)  # each row gets a copy; pydantic would inspect a factory anew for each
 
 
 def task_id(channel: str, thread: str) -> str:

@@ -3,13 +3,35 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, literal_column
-from sqlmodel import col, select, update
+from sqlalchemy import bindparam, exists, literal_column, true
+from sqlmodel import and_, col, select, update
 
+from backsoon.policies.runs import RunState
 from backsoon.policies.signals import SPOKEN, Kind
-from backsoon.storage import deliveries, runs
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Delivery, Run, Signal, Task, task_id
+
+# Built once, as every message for the bot runs them.
+_TASK = select(Task).where(Task.id == bindparam("task"))
+_EXISTING = select(Task.id).where(col(Task.id).in_(bindparam("tasks", expanding=True)))
+_AGENDA = (
+    select(Task, exists().where(col(Delivery.line) == Task.id, col(Delivery.open) == true()), Run)
+    .outerjoin(Run, and_(Run.task_id == Task.id, Run.state == RunState.RUNNING, col(Run.parent_id).is_(None)))
+    .where(Task.id == bindparam("task"))
+)
+_BY_KEY = select(Signal).where(Signal.key == bindparam("key"))
+_IS_PENDING = col(Signal.pending) == true()
+_PENDING = (
+    select(Signal)
+    .where(Signal.task_id == bindparam("task"), _IS_PENDING)
+    .order_by(col(Signal.created_at), col(Signal.id))
+)
+_TAKE = update(Signal).where(col(Signal.id).in_(bindparam("signals", expanding=True)), _IS_PENDING)
+_UNATTENDED = (
+    select(Signal.id)
+    .outerjoin(Run, col(Run.id) == Signal.run_id)
+    .where(Signal.key == bindparam("key"), _IS_PENDING | (col(Run.state) == RunState.RUNNING))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,23 +45,21 @@ class Agenda:
 
 
 def agenda(tx: Tx, task: str) -> Agenda | None:
-    if not (found := tx.get(Task, task)):
-        return None
-    due = [signal for signal in pending(tx, task) if signal.not_before <= tx.now]
-    return Agenda(found, deliveries.head(tx, task) is not None, runs.running(tx, task), due)
+    found = tx.exec(_AGENDA, params={"task": task}).first()
+    return found and Agenda(*found, [signal for signal in pending(tx, task) if signal.not_before <= tx.now])
 
 
 def touch(tx: Tx, channel: str, thread: str) -> Task:
     """The task of a thread, made if need be."""
     key = task_id(channel, thread)
-    task = tx.get(Task, key) or Task(id=key, channel=channel, thread=thread, updated_at=tx.now)
+    task = tx.exec(_TASK, params={"task": key}).first() or Task(id=key, channel=channel, thread=thread, updated_at=0)
     task.updated_at = tx.now
     tx.add(task)
     return task
 
 
 def existing(tx: Tx, tasks: Collection[str]) -> set[str]:
-    return set(tx.exec(select(Task.id).where(col(Task.id).in_(tasks))))
+    return set(tx.connection().scalars(_EXISTING, {"tasks": list(tasks)}))
 
 
 def active_since(tx: Tx, since: float) -> Sequence[Task]:
@@ -65,12 +85,11 @@ def postpone(tx: Tx, signal: int, until: float) -> None:
 
 
 def by_key(tx: Tx, key: str) -> Signal | None:
-    return tx.exec(select(Signal).where(Signal.key == key)).first()
+    return tx.exec(_BY_KEY, params={"key": key}).first()
 
 
 def pending(tx: Tx, task: str) -> Sequence[Signal]:
-    query = select(Signal).where(Signal.task_id == task, Signal.pending == True)  # noqa: E712
-    return tx.exec(query.order_by(col(Signal.created_at), col(Signal.id))).all()
+    return tx.exec(_PENDING, params={"task": task}).all()
 
 
 def pending_from(tx: Tx, task: str, user: str) -> list[Signal]:
@@ -79,8 +98,8 @@ def pending_from(tx: Tx, task: str, user: str) -> list[Signal]:
 
 def take(tx: Tx, signals: Collection[int], run: str | None) -> bool:
     """Says whether all of them were still pending."""
-    query = update(Signal).where(col(Signal.id).in_(signals), col(Signal.pending)).values(pending=False, run_id=run)
-    return tx.connection().execute(query).rowcount == len(signals)
+    taken = tx.connection().execute(_TAKE, {"signals": list(signals), "pending": False, "run_id": run})
+    return taken.rowcount == len(signals)
 
 
 def about_message(tx: Tx, key: str) -> Sequence[Signal]:
@@ -93,8 +112,7 @@ def about_message(tx: Tx, key: str) -> Sequence[Signal]:
 
 def attended(tx: Tx, key: str) -> bool:
     """Whether nothing more is to come of a message."""
-    signal = by_key(tx, key)
-    return signal is None or not (signal.pending or (signal.run_id and runs.is_running(tx, signal.run_id)))
+    return tx.connection().scalar(_UNATTENDED, {"key": key}) is None
 
 
 def recent_exchanges(tx: Tx, task: Task, since: float, most: int) -> Sequence[tuple[Signal | None, Delivery]]:

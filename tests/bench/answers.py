@@ -25,9 +25,8 @@ async def main(count):
             await asyncio.sleep(0.1)
         asked = model.requests[1:]
         tokens = [sum(count for name, count in each.usage.items() if "input" in name) for each in asked]
-        print(
-            f"mention to reply: {spread(waits)}; {len(asked) / 50:g} model and {(len(slack.calls) - calls) / 50:g} Slack calls each"
-        )
+        each = f"{len(asked) / 50:g} model and {(len(slack.calls) - calls) / 50:g} Slack calls"
+        print(f"mention to reply: {spread(waits)}; {each} each")
         print(
             f"input tokens each: {statistics.mean(tokens):.0f}, billed {statistics.mean(r.billed for r in asked):.0f}"
         )
@@ -37,7 +36,8 @@ async def main(count):
         for number in range(count):
             slack.mention(f"Question {number}")
         await slack.until(lambda: len(slack.said) == posts + count, timeout=120)
-        each = f"{(cpu_seconds(worker) - cpu) / count * 1000:.1f} ms CPU and {(len(slack.calls) - calls) / count:g} Slack calls"
+        cpu, calls = (cpu_seconds(worker) - cpu) / count, (len(slack.calls) - calls) / count
+        each = f"{cpu * 1000:.1f} ms CPU and {calls:g} Slack calls"
         print(f"{count} at once: {time.perf_counter() - began:.2f} s; {each} each")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shutil
 import time
 from dataclasses import dataclass, field
 
@@ -13,7 +14,10 @@ from backsoon.adapters.sandbox import Sandbox
 from backsoon.adapters.sandbox.model import SimulatedModel, call, say
 from backsoon.bot.settings import Settings
 from backsoon.bot.wiring import running
-from backsoon.storage.tables import Reentry
+from backsoon.storage.database import Database
+from backsoon.storage.engine import Engine
+from backsoon.storage.migrations import migrate
+from backsoon.storage.tables import Reentry, Scope
 
 DEFAULTS = {"features": "reentry,delivery", "working_after_seconds": 60, "stream_after_seconds": 60}
 
@@ -127,8 +131,6 @@ class Team:
 
     async def trust(self, channel=None, action="reply"):
         """Pins a scope to trusted, without going through a command."""
-        from backsoon.storage.tables import Scope
-
         scope = Scope(channel=(channel or self.slack.general).id, action=action, person="", pin="trusted")
         await self.bot.db.write(lambda tx: tx.merge(scope))
 
@@ -161,9 +163,23 @@ async def assembled(database_url, **sandbox):
         assert not model.rejected, f"the bot sent requests that the API would refuse: {model.rejected}"
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Copying it is much quicker than migrating one for each test."""
+    path = tmp_path_factory.mktemp("empty") / "bot.db"
+    db = Database(f"sqlite:///{path}")
+    migrate(db)
+    asyncio.run(Engine(db, {}).prepare())
+    with db.sql.connect() as connection:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    db.close()
+    return path
+
+
 @pytest.fixture
-async def unstarted(tmp_path):
+async def unstarted(tmp_path, empty_database):
     """For a test that chooses settings: `team = await unstarted.start(trust_after=1)`."""
+    shutil.copy(empty_database, tmp_path / "bot.db")
     async with assembled(f"sqlite:///{tmp_path}/bot.db") as team:
         yield team
 

@@ -1,6 +1,6 @@
 """Reading what was said."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import dataclass
 
 from backsoon.adapters.slack.api import Api, Rejected
@@ -45,45 +45,50 @@ class History:
             return None
         return message_of(found, channel, self._me) or Message(channel, ts, "")
 
-    async def scan(
-        self, channel: str, since: float, *, most: int, most_threads: int, threads: Collection[str] = ()
-    ) -> Scan:
-        """All that was said since a time, in threads too.
-
-        Slack lists a thread only under its root. So the page that reaches past `since` is kept whole, for its
-        roots, and a reply to a still older root is seen only if `threads` names it.
-        """
-        found: dict[str, Message] = {}
-        complete = True
+    async def top_level(self, channel: str, since: float, most: int) -> Scan:
+        """Slack lists a thread only under its root, so the page that reaches past `since` is kept, for its roots."""
+        found: list[Message] = []
         async for page in self.pages(channel):
-            found |= {message.ts: message for message in page}
+            found += page
             if page and page[-1].at <= since:
                 break
             if len(found) >= most:
-                complete = False
-                break
-        roots = [message.ts for message in found.values() if float(message.latest_reply or 0) > since]
-        roots = [root for root in threads if root not in found] + roots
+                return Scan(found[::-1], complete=False)
+        return Scan(found[::-1], complete=True)
+
+    async def scan(
+        self, channel: str, since: float, *, most: int, most_threads: int, threads: Collection[str] = ()
+    ) -> Scan:
+        """All that was said since a time, in threads too. A much older thread is read if `threads` names it."""
+        top = await self.top_level(channel, since, most)
+        found = {message.ts: message for message in top.messages}
+        roots = [root for root in threads if root not in found] + [root.ts for root in active(top.messages, since)]
         for root in roots[:most_threads]:
-            try:
-                found |= {message.ts: message for message in await self.thread(channel, root, since)}
-            except Rejected as error:
-                if error.code != "thread_not_found":
-                    raise
-        return Scan(sorted(found.values(), key=lambda message: message.at), complete and len(roots) <= most_threads)
+            found |= {message.ts: message for message in await self.thread_if_there(channel, root, since)}
+        return Scan(sorted(found.values(), key=lambda message: message.at), top.complete and len(roots) <= most_threads)
+
+    async def thread_if_there(self, channel: str, root: str, since: float) -> list[Message]:
+        try:
+            return await self.thread(channel, root, since)
+        except Rejected as error:
+            if error.code != "thread_not_found":
+                raise
+            return []
 
     async def own_posts(self, channel: str, thread: str | None, since: float) -> list[Message]:
         """The bot's posts in a thread, and at the top level, where one lands if the thread is gone."""
         found = [message async for page in self.pages(channel, since) for message in page]
-        try:
-            found += await self.thread(channel, thread, since) if thread else []
-        except Rejected as error:
-            if error.code != "thread_not_found":
-                raise
+        found += await self.thread_if_there(channel, thread, since) if thread else []
         return [message for message in found if message.user == self._me.user]
 
     def _messages(self, page: list[Json], channel: str) -> list[Message]:
         return [message for each in page if (message := message_of(each, channel, self._me))]
+
+
+def active(messages: Iterable[Message], since: float) -> list[Message]:
+    """The roots of the threads with a reply since then, latest first."""
+    roots = [message for message in messages if float(message.latest_reply or 0) > since]
+    return sorted(roots, key=lambda root: -float(root.latest_reply))
 
 
 def _range(channel: str, since: float, until: float, limit: int) -> Json:

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.api import Rejected, Unavailable
 from backsoon.bot.context import Bot
-from backsoon.policies.output import inert, preview
+from backsoon.policies.output import preview
 from backsoon.policies.types import Json
 from backsoon.storage.database import Tx
 from backsoon.storage.deliveries import Progress
 from backsoon.storage.tables import Delivery
 
 BAD_CONTENT = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long")
-PLAIN_CHARS = 600  # escaping can make a text five times as long, and a section holds 3,000
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +32,7 @@ class Drawing:
     def blocks(self, *, plain: bool = False) -> list[Json]:
         """Slack can turn Markdown into more blocks than it allows. The `plain` form is then sent."""
         heading, text = self.delivery.heading, self.delivery.text
-        if plain:
-            body = [blocks.section(inert(text[at : at + PLAIN_CHARS])) for at in range(0, len(text), PLAIN_CHARS)]
-        else:
-            body = [blocks.markdown(text)] if text else []
+        body = [] if not text else blocks.as_written(text) if plain else [blocks.markdown(text)]
         return [*([blocks.section(heading)] if heading else []), *body, *self.delivery.blocks, *self.view]
 
 

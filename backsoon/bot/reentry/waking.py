@@ -107,9 +107,11 @@ def close_wake(tx: Tx, frame: Frame, result: Result) -> None:
 
 def _count_in_chain(task: Task, reentry: Reentry, cost: float, result: Result) -> None:
     """A repeat that a person asked for starts a new chain each time. One that a run set adds only its cost."""
+    if result.ending is Ending.AWAITING:
+        return  # it will be counted when it ends
     if reentry.recurring and reentry.from_turn:
         task.chain_wakes, task.chain_cost = 0, 0
-    task.chain_wakes += not reentry.recurring and result.ending not in (Ending.FAILED, Ending.AWAITING)
+    task.chain_wakes += not reentry.recurring and result.ending is not Ending.FAILED
     task.chain_cost += cost
 
 

@@ -12,7 +12,7 @@ from backsoon.storage.tables import Delivery, Task
 def answer(tx: Tx, frame: Frame, result: Result) -> None:
     bot, task, run = frame.bot, frame.task, frame.run
     delivery = Delivery(
-        key=f"answer:{run.id}:{len(frame.messages)}",
+        key=f"answer:{run.id}:{frame.bearings.pauses}",
         line=task.id,
         kind=Kind.ANSWER,
         channel=task.channel,

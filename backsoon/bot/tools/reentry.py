@@ -9,7 +9,8 @@ from backsoon.bot import audience
 from backsoon.bot.reentry import account, arming, cancelling
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.tools.base import Arguments, EndRun, tool
-from backsoon.bot.tools.reading import Phrases, readable
+from backsoon.bot.tools.reading import readable
+from backsoon.bot.tools.searching import Phrases
 from backsoon.policies import arrangement
 from backsoon.policies.evidence import Purpose
 from backsoon.policies.ids import reentry_number
