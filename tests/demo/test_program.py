@@ -39,7 +39,7 @@ async def demo(tmp_path):
 async def test_with_no_terminal_it_plays_the_tour_and_touches_nothing_that_is_configured(demo, tmp_path):
     model = SimulatedModel()
     async with Sandbox(routes=model.routes()) as configured:
-        keys = {"ANTHROPIC_API_KEY": "made-up-key", "ANTHROPIC_BASE_URL": configured.url}
+        keys = {"ANTHROPIC_API_KEY": "made-up-key", "ANTHROPIC_BASE_URL": configured.url, "HTTP_PROXY": configured.url}
         process = await demo(**configured.env, **keys, BACKSOON_DATABASE_URL=f"sqlite:///{tmp_path}/real.db")
         out, errors = await process.communicate()
     assert process.returncode == 0, errors.decode()

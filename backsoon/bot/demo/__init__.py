@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from urllib.request import getproxies_environment
 
 import click
 
@@ -32,6 +33,8 @@ def run_demo(env_file: Path = ENV_FILE, *, tour: bool = True, page: bool | None 
     """By default the page is served only at a terminal."""
     watched = sys.stdout.isatty()
     real = _model_settings(env_file) if (watched if page is None else page) else None
+    # A company's proxy could not reach the sandbox, but may be needed to reach Claude.
+    os.environ["no_proxy"] = ",".join(filter(None, [getproxies_environment().get("no"), "127.0.0.1"]))
     configure_logging(Settings(log_level="warning"))
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_play(tour, READING_PAUSE if watched else 0, real))
