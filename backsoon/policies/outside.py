@@ -4,7 +4,6 @@ A server's own hints about its tools are never consulted.
 """
 
 import hashlib
-import json
 import math
 import re
 from collections import Counter
@@ -89,11 +88,6 @@ class OutsideResult:
     text: str
     failed: bool = False
     unknown: bool = False  # the call went out and no answer came, so it may have taken effect
-
-
-def shown(call: Json) -> str:
-    """A call as an approver reads it. No line of JSON can start with a backtick, so nothing in it ends the block."""
-    return f"`{call['name']}`\n```json\n{json.dumps(call['arguments'], indent=2, ensure_ascii=False)}\n```"
 
 
 def find(definitions: Sequence[Json], query: str, limit: int) -> list[str]:

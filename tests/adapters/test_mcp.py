@@ -12,8 +12,7 @@ from backsoon.adapters.mcp_servers import McpServers, list_tools
 from backsoon.bot.mcp_config import read_servers
 from backsoon.policies.outside import Access, OutsideTool, Server, find
 from backsoon.policies.types import Channel, Refused
-
-SCRIPT = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
+from tests.support.mcp_process import SCRIPT, serving
 
 
 @pytest.fixture
@@ -24,16 +23,6 @@ def configured(tmp_path):
         return read_servers(tmp_path / "mcp.json", variables)
 
     return read
-
-
-async def serve_http(port, effects):
-    process = await asyncio.create_subprocess_exec(sys.executable, SCRIPT, str(port), env={"EFFECTS": str(effects)})
-    while process.returncode is None:
-        with suppress(OSError):
-            (await asyncio.open_connection("127.0.0.1", port))[1].close()
-            break
-        await asyncio.sleep(0.05)
-    return process
 
 
 async def endure_faults(servers):
@@ -77,19 +66,14 @@ async def test_an_http_server_is_picked_up_when_it_comes_and_keeps_its_tools_whe
     servers = McpServers([Server("tickets", url=f"http://127.0.0.1:{port}/mcp")], timeout=60)
     down = await servers.call("tickets", "tickets__lookup", {"query": "x"})
     assert down.failed and not down.unknown and await servers.tools(servers.servers) == []
-    process = await serve_http(port, tmp_path / "effects")
-    try:
+    with serving(port, tmp_path / "effects"):
         monkeypatch.setattr(mcp_servers, "RETRY_SECONDS", 0)
         while not (tools := await servers.tools(servers.servers)):
             await asyncio.sleep(0.02)
         await endure_faults(servers)
         assert (await servers.call("tickets", "tickets__lookup", {"query": "x"})).failed
         assert await servers.tools(servers.servers) == tools
-    finally:
-        await servers.close()
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
+    await servers.close()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from backsoon.bot.outbox import queue
 from backsoon.bot.run import seed
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.tools.base import EndRun, key_of
-from backsoon.policies import outside
+from backsoon.policies.drafts import shown_call
 from backsoon.policies.kernel import OPEN, State
 from backsoon.policies.model import ToolCall
 from backsoon.policies.output import clip
@@ -46,16 +46,16 @@ async def carry_out(
         raise EndRun(Result(Ending.AWAITING, f"Running `{call.name}` (P{proposal.id}) {why}. I will go on from there."))
     if proposal.state == State.ALLOWED:
         await frame.commit(_start, proposal.id)
-        proposal = await bot.db.write(_finish, bot, proposal.id, await send(proposal.call["arguments"]))
+        proposal = await bot.db.write(_finish, bot, proposal.id, await send(call.arguments))
     elif proposal.state == State.STARTED:
         proposal = await bot.db.write(_finish, bot, proposal.id, INTERRUPTED)
-    return _outcome(proposal, call)
+    return _outcome(proposal)
 
 
 def _propose(tx: Tx, frame: Frame, call: ToolCall, destructive: bool) -> Proposal:
     run, task, action = frame.run, frame.task, TOOL_PREFIX + call.name
     payload = {"name": call.name, "arguments": call.arguments}
-    if len(text := outside.shown(payload)) > MOST_CALL_CHARS:
+    if len(shown_call(payload)) > MOST_CALL_CHARS:
         raise Refused(f"The arguments are longer than {MOST_CALL_CHARS:,} characters.")
     in_doubt = _is_in_doubt(tx, proposals.last_call(tx, task.id, action))
     proposal = Proposal(
@@ -67,7 +67,7 @@ def _propose(tx: Tx, frame: Frame, call: ToolCall, destructive: bool) -> Proposa
         action=action,
         channel=task.channel,
         thread=task.thread,
-        text=f"{IN_DOUBT}\n\n{text}" if in_doubt else text,
+        text=IN_DOUBT if in_doubt else "",
         call=payload,
         sources=run.sources,
         woke_by=frame.bot.slack.link(task.channel, task.thread),
@@ -114,10 +114,9 @@ def _finish(tx: Tx, bot: Bot, number: int, result: OutsideResult) -> Proposal:
     return proposal
 
 
-def _outcome(proposal: Proposal, call: ToolCall) -> str:
+def _outcome(proposal: Proposal) -> str:
     if proposal.state == State.DONE:
-        edited = proposal.call["arguments"] != call.arguments
-        return f"An approver changed the call to {proposal.text}\n{proposal.result}" if edited else proposal.result
+        return proposal.result
     if proposal.state == State.UNKNOWN:
         raise Refused(f"{proposal.result} {UNKNOWN}")
     raise Refused(proposal.result or f"It was not run: {proposal.reason}. Do not try it another way.")
