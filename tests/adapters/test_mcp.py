@@ -1,8 +1,6 @@
 import asyncio
 import json
 import sys
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from aiohttp.test_utils import unused_port

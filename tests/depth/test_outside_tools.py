@@ -121,6 +121,7 @@ async def test_a_paused_run_does_not_go_on_once_its_sources_are_out_of_reach(sta
     team.slack.alert("A secret")
     job = await team.ask(call("read_channel", channel="#deploys"), create("leak"), wait=False)
     card = await team.slack.expect("leak", to=team.slack.approver, button="Approve")
+    await team.idle()
     team.slack.join(team.slack.guest, team.slack.general)
     await team.slack.acked()
     await team.slack.click(card, "Approve")
