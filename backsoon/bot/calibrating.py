@@ -2,22 +2,29 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import median
 
 from backsoon.adapters.charts import Chart, Series, Table, page
+from backsoon.bot.records import reading, write_page
+from backsoon.bot.settings import Settings
 from backsoon.policies.calibration import MIN_HELD_OUT, Calibration, RunRecord, Trial, calibrate, with_forecast
-from backsoon.policies.depth import DepthRules, Posture
+from backsoon.policies.depth import Posture
 from backsoon.policies.runs import Ending
+from backsoon.policies.types import Feature
+from backsoon.storage import run_records
 
 MOST_DOTS = 500
 
 
-def report(records: Sequence[RunRecord], baseline: DepthRules, *, applied: bool) -> tuple[str, str]:
-    """As text for a terminal, and as a page with plots."""
+def write_calibration(settings: Settings, target: Path) -> str:
+    """Writes a page with plots, and gives its tables as text."""
+    with reading(settings) as tx:
+        records, baseline = run_records.latest(tx), settings.depth_rules
     calibration = calibrate(records, baseline)
     if calibration.rules == baseline:
         verdict = "No change is proposed."
-    elif applied:
+    elif Feature.CALIBRATION in settings.features:
         verdict = "`calibration` is on, so the bot applies the accepted changes within the hour."
     else:
         verdict = "To apply the accepted changes, add `calibration` to BACKSOON_FEATURES."
@@ -27,8 +34,8 @@ def report(records: Sequence[RunRecord], baseline: DepthRules, *, applied: bool)
         "Proposal": [proposal],
         "Runs": [outcomes, *_plots(records, calibration)],
     }
-    text = "\n\n".join([_as_text(outcomes), _as_text(proposal), summary])
-    return text, page("Calibration", sections, subtitle=summary)
+    write_page(target, page("Calibration", sections, subtitle=summary))
+    return "\n\n".join([_as_text(outcomes), _as_text(proposal), summary])
 
 
 def _outcomes(records: Sequence[RunRecord]) -> Table:

@@ -113,7 +113,8 @@ class Frame:
             cost, seconds = self.parent.spent(ahead)
             return cost / SUBAGENT_SHARE, seconds / SUBAGENT_SHARE
         settings = self.bot.settings
-        return (self.run.cost + ahead) / settings.run_cost_usd, self.elapsed / settings.run_deadline_seconds
+        ceiling = self.run.ceiling or settings.run_cost_usd
+        return (self.run.cost + ahead) / ceiling, self.elapsed / settings.run_deadline_seconds
 
     def request(self, aside: str = "") -> ModelRequest:
         prefix, last = self.prefix, self.bearings.plan.last
@@ -183,7 +184,8 @@ class Frame:
         await self.commit(_nothing)
 
     async def reserve(self, amount: float) -> int:
-        if self.spent()[0] >= 1:
+        # A ceiling of the run's own is a promise about a budget, so not even its last call may pass it.
+        if self.spent(ahead=amount if self.run.ceiling else 0)[0] >= 1:
             raise AtCeiling
         self._charge(amount)
         try:
