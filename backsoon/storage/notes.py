@@ -35,7 +35,8 @@ def by_ids(tx: Tx, ids: Collection[int]) -> list[Note]:
 
 def newest(tx: Tx, channels: Collection[str], owner: str | None, most: int, before: int | None = None) -> list[Note]:
     """Those made in the channels, and the owner's from anywhere. `before` is an id."""
-    query = _NOTES.where(col(Row.channel).in_(channels) | (col(Row.owner) == owner))
+    here = col(Row.channel).in_(channels)
+    query = _NOTES.where(here | (col(Row.owner) == owner) if owner else here)
     query = query.where(col(Row.id) < before) if before else query
     return _load(tx, query.order_by(col(Row.id).desc()).limit(most))
 

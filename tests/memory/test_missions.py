@@ -1,13 +1,14 @@
 import random
 import re
 import time
-from itertools import pairwise
+from itertools import count, pairwise
 
 import pytest
 
 from backsoon.adapters.sandbox.model import BAD_KEY, call, say
+from backsoon.bot.retention import forget_older_than
 from backsoon.policies.types import DAY, HOUR, MINUTE
-from backsoon.storage.memory_tables import Mission
+from backsoon.storage.memory_tables import Mission, Question
 from backsoon.storage.tables import Proposal, Run
 from tests.support.team import assembled
 
@@ -68,8 +69,8 @@ async def test_a_simulated_week_of_a_support_channel(team):
             slack.say("like this", by=slack.member2, thread=message)
             slack.say("thanks", thread=message)
 
-    async def started_since(count):
-        return sorted(run.started_at for run in await team.rows(Run))[count:]
+    async def started_since(earlier_runs):
+        return sorted(run.started_at for run in await team.rows(Run))[earlier_runs:]
 
     await start(team, "7d $5")
     await slack.command("trust set mission ask", by=slack.admin)
@@ -101,14 +102,14 @@ async def test_a_simulated_week_of_a_support_channel(team):
     await decide(team, "Approve")  # Friday: the next drafts are denied, and then each one after
     await run_for(team, 2 * HOUR)
     await slack.click(cards(team)[0], "Approve")
-    count = len(await team.rows(Run))
+    earlier_runs = len(await team.rows(Run))
     await decide(team, "Deny")
     for _ in range(6):
         ask()
     for _ in range(8):
         await run_for(team, 3 * HOUR)
         await decide(team, "Deny")
-    gaps = [later - earlier for earlier, later in pairwise(await started_since(count))]
+    gaps = [later - earlier for earlier, later in pairwise(await started_since(earlier_runs))]
     assert HOUR < gaps[0] < gaps[1] < gaps[-1]
 
     await run_for(team, 2 * DAY)  # the weekend, and the end
@@ -123,16 +124,16 @@ async def test_a_simulated_week_of_a_support_channel(team):
 
 
 async def test_a_mission_stays_within_its_budget_however_long_its_runs_would_go_on(team):
-    steps = iter(range(1000))
-    team.fallback = lambda _: (
-        call("update_ledger", open_questions=[f"{next(steps)} " + "why " * 900])
-        + call("search", contains=[f"word{next(steps)}"])
-    )
-    for number in range(30):
-        team.slack.say(f"question-{number}: {'details ' * 500}")
-    await start(team, "$0.20")
+    words = (f"word{number}x" for number in count())
+    for _ in range(40):
+        team.slack.say(f"{next(words)} {'detail ' * 900}", channel=team.slack.deploys)
+    words = (f"word{number}x" for number in count())
+    team.fallback = lambda _: say("thinking " * 300) + call("search", contains=[next(words)])
+    for number in range(3):
+        team.slack.say(f"question-{number}", ago=HOUR)
+    await start(team, "$0.15")
     await run_for(team, 3 * DAY)
-    assert 0.1 < sum(run.cost for run in await team.rows(Run)) <= 0.20
+    assert 0.1 < sum(run.cost for run in await team.rows(Run)) <= 0.15
     assert team.slack.posts("used its budget", to=team.slack.admin)
     assert not team.slack.posts(channel=team.slack.general)
 
@@ -232,3 +233,13 @@ async def test_mistakes_are_named_and_start_nothing(team):
     await team.advance(2 * HOUR)
     assert "no longer live" in await slack.click(card, "Start")
     assert not await team.rows(Mission, status="active")
+
+
+async def test_retention_removes_a_mission_that_is_long_over_and_keeps_one_that_is_not(team):
+    team.slack.say("question-1", ago=HOUR)
+    await start(team)
+    await order(team, "stop")
+    await start(team)
+    await forget_older_than(team.bot.db, days=-0.01)
+    assert [row.id for row in await team.rows(Mission)] == [2]
+    assert {row.mission_id for row in await team.rows(Question)} == {2}
