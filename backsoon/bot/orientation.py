@@ -22,6 +22,7 @@ from backsoon.storage import orientation
 log = structlog.get_logger()
 
 ITEM_CHARS = 400
+NOTHING = "Nothing is on my mind here. Work under way, re-entries, open questions, findings and notes would show."
 HEADINGS = {Layer.IMMEDIATE: "Right now", Layer.WORKING: "In hand", Layer.LONG_TERM: "Known"}
 
 
@@ -50,7 +51,7 @@ async def brief(frame: Frame, about: str) -> str:
 
 async def show(bot: Bot, asked: Asked) -> Reply:
     shown = await _sections(bot, [asked.channel], asked.by)
-    return Reply("What is on my mind here", shown) if shown else Reply("Nothing is on my mind here.")
+    return Reply("What is on my mind here", shown) if shown else Reply(NOTHING)
 
 
 async def home(bot: Bot, person: Person) -> list[Json]:

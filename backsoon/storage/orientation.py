@@ -7,15 +7,16 @@ from sqlmodel import col, select
 
 from backsoon.policies.orientation import Item, Layer, ledger_items
 from backsoon.policies.runs import RunState
+from backsoon.policies.schedule import Status
 from backsoon.policies.signals import SPOKEN
 from backsoon.policies.types import DAY, HOUR
 from backsoon.storage import episodes, missions, notes
 from backsoon.storage.database import Tx
 from backsoon.storage.memory_tables import HAS_LEDGER
-from backsoon.storage.tables import Run, Signal, Task
+from backsoon.storage.tables import Reentry, Run, Signal, Task
 
 MOST_ROWS = 50  # of each kind
-MOST_CHANNELS = 10
+MOST_CHANNELS, MOST_REENTRIES = 10, 3
 WITHDRAWN = "was_withdrawn"  # a key in the data of a signal whose message was deleted
 
 
@@ -25,7 +26,8 @@ def work_in(tx: Tx, channels: Collection[str]) -> list[Item]:
 
 
 def everything_in(tx: Tx, channels: Collection[str], *, memory: bool) -> list[Item]:
-    return [*work_in(tx, channels), *missions.waiting_in(tx, channels), *(_remembered(tx, channels) if memory else ())]
+    awaited = [*_reentries(tx, channels), *missions.waiting_in(tx, channels)]
+    return [*work_in(tx, channels), *awaited, *(_remembered(tx, channels) if memory else ())]
 
 
 def channels_of(tx: Tx, person: str) -> list[str]:
@@ -53,6 +55,14 @@ def _ledgers(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
     query = select(Task).where(col(Task.channel).in_(channels), HAS_LEDGER, ~withdrawn.exists())
     for task in tx.exec(query.order_by(col(Task.updated_at).desc()).limit(MOST_ROWS)):
         yield from ledger_items(task.ledger, task.channel, task.thread, task.updated_at)
+
+
+def _reentries(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
+    """One that is waiting does not fade."""
+    query = select(Reentry).where(col(Reentry.channel).in_(channels), Reentry.status == Status.WAITING)
+    for each in tx.exec(query.order_by(col(Reentry.id).desc()).limit(MOST_REENTRIES)):
+        text, sources = each.goal or each.say, frozenset({each.channel, *each.sources})
+        yield Item(Layer.WORKING, f"waiting, R{each.id}", text, tx.now, sources, 0.4, each.channel, each.thread)
 
 
 def _remembered(tx: Tx, channels: Collection[str]) -> Iterator[Item]:

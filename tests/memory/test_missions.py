@@ -10,6 +10,7 @@ from backsoon.bot.retention import forget_older_than
 from backsoon.policies.types import DAY, HOUR, MINUTE
 from backsoon.storage.memory_tables import Mission, Question
 from backsoon.storage.tables import Proposal, Run
+from tests.support.postgres import free_port
 from tests.support.team import assembled
 
 GOAL = "find questions here that go unanswered, and draft answers"
@@ -20,8 +21,10 @@ def draft(request):
 
 
 async def resident(team, features="delivery,resident"):
-    team.fallback = draft
-    return await team.start(features=features)
+    """Over HTTP, because a socket is taken for dead whenever the clock jumps."""
+    team.fallback, port = draft, free_port()
+    team.slack.use_http(port)
+    return await team.start(features=features, port=port)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ FACT = re.compile(r"fact(\d+)x")
 
 @pytest.fixture
 async def team(unstarted, word_embedder):
-    return await unstarted.start(features="memory", recall_notes=20, orientation_items=20)
+    return await unstarted.start(features="memory,reentry", recall_notes=20, orientation_items=20)
 
 
 async def test_a_run_is_told_what_other_threads_found_about_its_subject(team):
@@ -32,13 +32,14 @@ async def test_orient_and_app_home_show_three_layers_of_which_only_the_last_outl
     await team.ask(
         call("update_ledger", findings=["It is the cache"], open_questions=["Which node <!here>"])
         + call("remember", note="Caches flush hourly")
+        + call("come_back", goal="Look at the graphs", in_seconds=2 * DAY)
     )
     for shown in (await slack.command("orient"), await slack.open_home(slack.member)):
         assert all(text in shown for text in ("Right now", "Wrote:", "Which node", "It is the cache", "flush hourly"))
     await team.advance(DAY)
     later = await slack.command("orient")
     assert "Right now" not in later and "Which node" not in later
-    assert "It is the cache" in later and "flush hourly" in later
+    assert "It is the cache" in later and "flush hourly" in later and "Look at the graphs" in later
 
 
 def may_all_read(readers, source):
