@@ -24,3 +24,9 @@ def has_substance(said: Iterable[str]) -> bool:
 def resembling(note: str, messages: Mapping[str, str]) -> set[str]:
     """The keys of the messages that share most of their words with a note, whatever the model says that it used."""
     return {key for key, text in messages.items() if overlap(note, text) >= RESEMBLES}
+
+
+def undoes(before: str, after: str, note: str) -> bool:
+    """Whether an edit took out a word or a figure that the note has."""
+    was, now, noted = (set(re.findall(r"\w{4,}|\d+", text.casefold())) for text in (before, after, note))
+    return bool((was - now) & noted)

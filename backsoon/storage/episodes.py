@@ -25,8 +25,12 @@ def said_in(tx: Tx, task: str, runs: Collection[str]) -> Sequence[Signal]:
     return tx.exec(query.order_by(col(Signal.created_at))).all()
 
 
-def mark_distilled(tx: Tx, runs: Collection[str]) -> None:
-    tx.exec(update(Episode).where(col(Episode.run_id).in_(runs)).values(distilled=True))
+def mark_distilled(tx: Tx, runs: Collection[str], distilled: bool = True) -> None:
+    tx.exec(update(Episode).where(col(Episode.run_id).in_(runs)).values(distilled=distilled))
+
+
+def distil_in(tx: Tx, task: str, seconds: float) -> None:
+    tx.enqueue("distil", task, at=tx.now + seconds, lane=f"notes:{task}")
 
 
 def erase(tx: Tx, task: str) -> None:

@@ -87,5 +87,11 @@ def remove(tx: Tx, ids: Collection[int]) -> None:
     tx.exec(delete(Row).where(col(Row.id).in_(ids)))
 
 
-def from_message(tx: Tx, channel: str, ts: str) -> list[int]:
-    return list(tx.exec(select(Origin.note_id).where(Origin.channel == channel, Origin.ts == ts)))
+def from_message(tx: Tx, channel: str, ts: str) -> list[Note]:
+    return _load(tx, _NOTES.join(Origin).where(col(Origin.channel) == channel, col(Origin.ts) == ts))
+
+
+def top_level_origins(tx: Tx, channel: str, since: str) -> Sequence[str]:
+    """Latest first."""
+    query = select(Origin.ts).join(Row).where(Origin.channel == channel, Origin.ts >= since, Origin.ts == Row.thread)
+    return tx.exec(query.distinct().order_by(col(Origin.ts).desc())).all()

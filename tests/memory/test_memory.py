@@ -158,6 +158,31 @@ async def test_deleting_a_message_deletes_its_notes_even_while_memory_is_off(tea
     assert await kept(team) == ["Parking is free"]
 
 
+async def test_a_message_deleted_while_the_bot_was_down_takes_its_note_with_it(team):
+    job = await remember(team, TUESDAY)
+    await remember(team, "Parking is free")
+    await team.stop()
+    with team.slack.losing_events():
+        team.slack.delete(job.message)
+    await team.start()
+
+    async def gone():
+        return await kept(team) == ["Parking is free"]
+
+    await team.slack.until(gone, "the note to go")
+
+
+async def test_an_edit_that_changes_the_fact_replaces_its_note_and_one_that_does_not_keeps_it(team):
+    job = await remember(team, TUESDAY, text="releases ship on Tuesday, remembr")
+    team.slack.edit(job.message, job.message.text.replace("remembr", "remember"))
+    assert await kept(team) == [TUESDAY]
+    team.slack.edit(job.message, job.message.text.replace("Tuesday", "Thursday"))
+    assert await kept(team) == []
+    team.fast.found = [{"text": THURSDAY, "importance": 5, "messages": [1]}]
+    await team.advance(HOUR)
+    assert await kept(team) == [THURSDAY] and "Thursday" in team.fast.extractions[0].tail
+
+
 async def test_a_message_deleted_during_extraction_leaves_no_note(team):
     job = await team.ask(text="we release on Tuesdays from now on.")
     await team.idle()
@@ -244,6 +269,7 @@ async def test_workers_on_postgres_see_each_others_notes_and_store_a_fact_once(p
         assert TUESDAY in await told(team)
         assert TUESDAY in await team.slack.command("orient")
 
+        assert await bot.db.read(notes.top_level_origins, here, "") == ["1.0"]
         assert await workers[0].recall(QUESTION, readable_at(bot, here), 0.2)
         await bot.db.write(notes.remove, [row.id])
         assert not await workers[0].recall(QUESTION, readable_at(bot, here), 0.2)

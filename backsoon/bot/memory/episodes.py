@@ -64,17 +64,13 @@ def record(tx: Tx, frame: Frame, _: Result) -> None:
         episode.sources, episode.distilled = run.sources, distilled
         tx.add(episode)
     if not frame.background:
-        _look_in(tx, task.id, frame.bot.settings.extract_after_seconds)
+        episodes.distil_in(tx, task.id, frame.bot.settings.extract_after_seconds)
 
 
 def _summary(step: Sequence[Json]) -> str:
     if calls := calls_in(step):
         return f"Used {', '.join(dict.fromkeys(call.name for call in calls))}"
     return "Wrote: " + " ".join(word for block in step if block["type"] == "text" for word in block["text"].split())
-
-
-def _look_in(tx: Tx, task: str, seconds: float) -> None:
-    tx.enqueue("distil", task, at=tx.now + seconds, lane=f"notes:{task}")
 
 
 async def distil(notebook: Notebook, bot: Bot, task: str) -> None:
@@ -90,9 +86,9 @@ async def distil(notebook: Notebook, bot: Bot, task: str) -> None:
     except (ModelError, meter.OverBudget):
         log.warning("extraction_failed")
         if idle < GIVE_UP_AFTER:
-            return await bot.db.write(_look_in, task, RETRY_AFTER)
+            return await bot.db.write(episodes.distil_in, task, RETRY_AFTER)
     except _Withdrawn:
-        return await bot.db.write(_look_in, task, 0)
+        return await bot.db.write(episodes.distil_in, task, 0)
     return await bot.db.write(episodes.mark_distilled, runs)
 
 

@@ -1,12 +1,18 @@
-"""Deleting notes: when a person asks, or when the message that they came from is deleted."""
+"""Deleting notes: when a person asks, or when the message that they came from is deleted or edited."""
 
+from collections.abc import Sequence
+
+from backsoon.adapters.slack.history import PAGE
 from backsoon.bot.context import Bot
-from backsoon.policies.events import ChannelMoved, Deleted, Event
+from backsoon.policies.events import CaughtUp, ChannelMoved, Deleted, Edited, Event
+from backsoon.policies.extraction import undoes
 from backsoon.policies.recall import Note
-from backsoon.policies.types import Person, Refused
+from backsoon.policies.types import Message, Person, Refused
 from backsoon.storage import audit, episodes, marks, notes, orientation, tasks
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import task_id
+
+MOST_LOOKUPS = 20  # in one channel, after one gap
 
 
 def may_forget(bot: Bot, person: Person, note: Note) -> bool:
@@ -19,10 +25,9 @@ def forget(tx: Tx, bot: Bot, number: int, person: Person) -> None:
         raise Refused(f"There is no note N{number}.")
     if not may_forget(bot, person, note):
         raise Refused(f"Only the person whom N{number} came from, or an admin, can delete it.")
-    notes.remove(tx, [number])
-    task = task_id(note.channel, note.thread)
-    episodes.erase(tx, task)
-    episodes.mark_distilled(tx, {step.run_id for step in episodes.undistilled(tx, task)})  # or it could come back
+    _remove(tx, [note])
+    unread = episodes.undistilled(tx, task_id(note.channel, note.thread))
+    episodes.mark_distilled(tx, {step.run_id for step in unread})  # or extraction could bring it back
     if note.owner != person.id:
         audit.record(tx, "admin", "forget", actor=person.id, channel=note.channel, note=number)
 
@@ -32,6 +37,11 @@ async def hear(bot: Bot, event: Event) -> None:
     match event:
         case Deleted(channel, ts) if await bot.db.read(_has_trace, channel, ts):
             await bot.db.write(_withdraw, channel, ts)
+        case Edited(message, previous) if not message.bot_id:
+            if await bot.db.read(notes.from_message, message.channel, message.ts):
+                await bot.db.write(_amend, bot, message, previous)
+        case CaughtUp(channel, history):
+            await _find_missed_deletions(bot, channel, history)
         case ChannelMoved():
             await bot.db.write(marks.increment, notes.MOVES)
 
@@ -41,10 +51,33 @@ def _has_trace(tx: Tx, channel: str, ts: str) -> bool:
 
 
 def _withdraw(tx: Tx, channel: str, ts: str) -> None:
-    found = notes.by_ids(tx, notes.from_message(tx, channel, ts))
-    notes.remove(tx, [note.id for note in found])
-    for note in found:
-        episodes.erase(tx, task_id(channel, note.thread))
+    _remove(tx, notes.from_message(tx, channel, ts))
     if signal := tasks.by_key(tx, task_id(channel, ts)):
         signal.data = {orientation.WITHDRAWN: True}
         episodes.erase(tx, signal.task_id)
+
+
+def _amend(tx: Tx, bot: Bot, message: Message, previous: str) -> None:
+    """Notes that an edit has undone go, and the message is read again as it now stands."""
+    made = notes.from_message(tx, message.channel, message.ts)
+    undone = [note for note in made if undoes(previous, message.text, note.text)]
+    _remove(tx, undone)
+    if undone and (signal := tasks.by_key(tx, task_id(message.channel, message.ts))) and signal.run_id:
+        episodes.mark_distilled(tx, [signal.run_id], False)
+        episodes.distil_in(tx, signal.task_id, bot.settings.extract_after_seconds)
+
+
+def _remove(tx: Tx, gone: Sequence[Note]) -> None:
+    notes.remove(tx, [note.id for note in gone])
+    for note in gone:
+        episodes.erase(tx, task_id(note.channel, note.thread))
+
+
+async def _find_missed_deletions(bot: Bot, channel: str, history: Sequence[Message]) -> None:
+    """After a gap, a deletion shows only as a message that history lacks. Short history is all that there is."""
+    listed = {message.ts for message in history}
+    since = history[0].ts if len(history) >= PAGE // 2 else ""
+    missing = [ts for ts in await bot.db.read(notes.top_level_origins, channel, since) if ts not in listed]
+    for ts in missing[:MOST_LOOKUPS]:
+        if await bot.history.message(channel, ts) is None:
+            await bot.hear(Deleted(channel, ts))
