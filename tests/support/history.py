@@ -10,7 +10,7 @@ from backsoon.policies.budget import period_of
 from backsoon.policies.types import DAY
 from backsoon.storage.tables import Audit, Run, Spend
 
-CHANNELS = ["C_GENERAL", "C_DEPLOYS", "C_SUPPORT", "C_RELEASE"]
+CHANNELS = ("C_GENERAL", "C_DEPLOYS", "C_SUPPORT", "C_RELEASE")
 
 
 def insert(db, table, rows):
@@ -26,28 +26,28 @@ def insert(db, table, rows):
             connection.execute(sa.insert(table), batch)
 
 
-def fill(db, *, runs, audit, days=28):
+def fill(db, *, runs, audit, days=28, channels=CHANNELS):
     chance, now = random.Random(1), time.time()
 
     def times(count):
         return (now - days * DAY * (1 - number / count) ** 1.3 for number in range(count))
 
-    made = [_run(chance, number, at) for number, at in enumerate(times(runs))]
+    made = [_run(chance, number, at, chance.choice(channels)) for number, at in enumerate(times(runs))]
     spend = {}
     for run in made:
         spend[period_of(run["started_at"])] = spend.get(period_of(run["started_at"]), 0) + run["cost"] * 1.05
     insert(db, Run, made)
     insert(db, Spend, ({"period": period, "payer": "U_ANA", "amount": amount} for period, amount in spend.items()))
-    streaks = dict.fromkeys(CHANNELS, 0)
+    streaks = dict.fromkeys(channels, 0)
     insert(db, Audit, (_audit(chance, at, streaks) for at in times(audit)))
 
 
-def _run(chance, number, at):
+def _run(chance, number, at, channel):
     difficulty = chance.betavariate(1.3, 3)
     steps = max(1, round(chance.gauss(difficulty * 30, 2)))
     return {
         "id": f"run{number}",
-        "task_id": f"{chance.choice(CHANNELS)}:{at:.6f}",
+        "task_id": f"{channel}:{at:.6f}",
         "kind": chance.choice(["turn", "turn", "wake"]),
         "owner": "U_ANA",
         "state": "ended",
@@ -65,7 +65,7 @@ def _run(chance, number, at):
 
 
 def _audit(chance, at, streaks):
-    channel = chance.choice(CHANNELS)
+    channel = chance.choice(list(streaks))
     row = {"at": at, "channel": channel, "action": "reply"}
     if chance.random() < 0.9:
         outcome = chance.choices(["allow", "ask", "hold", "deny"], [12, 4, 2, 1])[0]
