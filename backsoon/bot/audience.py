@@ -29,8 +29,7 @@ async def allowed(bot: Bot, sources: Iterable[str], destination: str, *, fresh: 
     if wanted == own:
         return own
     age = FRESH if fresh else CHANNEL_AGE
-    described = await asyncio.gather(*(_describe(bot, source, age) for source in wanted - own))
-    others = [source for source in described if source]
+    others = await bot.directory.channels(wanted - own, age)
     try:
         audience = await _audience(bot, destination, others, age)
     except Rejected:
@@ -49,13 +48,6 @@ async def _audience(bot: Bot, destination: str, sources: list[Channel], age: flo
     closed = [source for source in sources if source.private or not person.full_member]
     inside = await asyncio.gather(*(_is_in(bot, reader, source, age) for source in closed))
     return of_person(person, [source.id for source, is_in in zip(closed, inside, strict=True) if is_in])
-
-
-async def _describe(bot: Bot, source: str, age: float) -> Channel | None:
-    try:
-        return await bot.directory.channel(source, age)
-    except Rejected:
-        return None
 
 
 async def _is_in(bot: Bot, user: str, source: Channel, age: float) -> bool:

@@ -55,6 +55,18 @@ def describe(wanted: Filter, *, in_full: bool = True) -> str:
     return " ".join(filter(None, parts))
 
 
+def past_week(count: int, *, complete: bool, unsure: bool) -> str:
+    if complete and not count:
+        return "Nothing would have matched in the past week."
+    if not complete:
+        return f"It would have matched {'up to ' * unsure}{times(count)} in the part of the past week that I read."
+    return f"It would have matched {'at most ' * unsure}{times(count)} in the past week."
+
+
+def times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
 def span(seconds: float) -> str:
     units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
     name, size = next((unit for unit in units if seconds % unit[1] == 0), units[-1])

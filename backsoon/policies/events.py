@@ -22,6 +22,7 @@ class Edited:
 class Deleted:
     channel: str
     ts: str
+    thread: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

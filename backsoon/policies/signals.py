@@ -42,7 +42,7 @@ def classify(message: Message, me: str) -> Kind | Noise:
     """A continuation counts only in a thread that the bot is in, which the caller then looks up."""
     if message.bot_id or message.user == me:
         return Noise("from a bot")
-    if is_dm(message.channel) or mentions(message.text, me):
+    if is_dm(message.channel) or mentions(message.own_words, me):
         return Kind.ASK
     if message.thread is None:
         return Noise("not for the bot")

@@ -77,6 +77,11 @@ class Message:
     reactions: tuple[tuple[str, str], ...] = ()  # (name, user)
     latest_reply: str = ""
     key: str = ""  # the outbox key, on the bot's own posts
+    typed: str | None = None  # the part of `text` that is not a preview or a forwarded message
+
+    @property
+    def own_words(self) -> str:
+        return self.text if self.typed is None else self.typed
 
     @property
     def root(self) -> str:

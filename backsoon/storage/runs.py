@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlmodel import col, delete, insert, select, update
+from sqlmodel import col, insert, select, update
 
 from backsoon.policies.runs import Ending, RunState
 from backsoon.policies.types import Json
@@ -99,8 +99,3 @@ def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Run]:
 def costs(tx: Tx, task: str) -> Sequence[float]:
     """Of each of a task's runs. A run's cost includes its subagents'."""
     return tx.exec(select(Run.cost).where(Run.task_id == task, col(Run.parent_id).is_(None))).all()
-
-
-def forget_transcripts(tx: Tx, task: str) -> None:
-    ended = select(Run.id).where(Run.task_id == task, Run.state == RunState.ENDED)
-    tx.exec(delete(Step).where(col(Step.run_id).in_(ended)))

@@ -1,13 +1,14 @@
 """Tasks and their inbox of signals."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import bindparam, exists, literal_column, true
 from sqlmodel import and_, col, select, update
 
 from backsoon.policies.runs import RunState
 from backsoon.policies.signals import SPOKEN, Kind
+from backsoon.policies.types import Json, Message
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Delivery, Run, Signal, Task, task_id
 
@@ -72,6 +73,26 @@ def add(tx: Tx, signal: Signal) -> None:
     tx.add(signal)
     if signal.pending:
         schedule(tx, signal)
+
+
+def key_of(channel: str, ts: str) -> str:
+    """A message's key. It is also the id of the task in the thread that the message starts."""
+    return task_id(channel, ts)
+
+
+def add_message(tx: Tx, key: str, message: Message, kind: Kind, *, pending: bool = True) -> None:
+    task = touch(tx, message.channel, message.root)
+    data = {"files": [asdict(file) for file in message.files]} if message.files else {}
+    said: Json = {"user": message.user, "ts": message.ts, "text": message.text, "data": data}
+    add(tx, Signal(key=key, task_id=task.id, kind=kind, created_at=message.at, pending=pending, **said))
+
+
+def put_back(tx: Tx, run: Run, but_not: str) -> None:
+    """The other messages that a run had taken are pending again."""
+    for signal in tx.exec(select(Signal).where(Signal.task_id == run.task_id, Signal.run_id == run.id)):
+        if signal.kind in SPOKEN and signal.ts != but_not and signal.text:
+            signal.pending, signal.run_id = True, None
+            schedule(tx, signal)
 
 
 def schedule(tx: Tx, signal: Signal) -> None:

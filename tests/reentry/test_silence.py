@@ -26,7 +26,7 @@ async def test_the_asker_is_chased_only_if_no_other_person_answers(team):
     slack.say(f"{slack.admin.mention} anyone?", thread=ignored.message)
     slack.alert("a bot chimes in", thread=ignored.message)
     await team.idle()
-    assert "no need" in answered.answer
+    assert "it came in time" in answered.answer
     await team.advance(HOUR)
     assert not alarms(team, answered)
     assert "Nobody answered" in alarms(team, ignored)[0]

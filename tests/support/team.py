@@ -20,6 +20,7 @@ from backsoon.storage.migrations import migrate
 from backsoon.storage.tables import Reentry, Scope
 
 DEFAULTS = {"features": "reentry,delivery", "working_after_seconds": 60, "stream_after_seconds": 60}
+DEFAULTS |= {"ping_seconds": 1e9}  # the SDK judges a socket by the wall clock, which tests move
 
 
 @dataclass(eq=False)

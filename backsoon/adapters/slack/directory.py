@@ -17,7 +17,7 @@ from backsoon.policies.types import MINUTE, Channel, Person, Refused
 T = TypeVar("T")
 
 PERSON_AGE, CHANNEL_AGE, FRESH = 10 * MINUTE, 30, 2
-LIST_EVERYONE_FROM = 25  # unknown people; from here on, one listing is cheaper than asking for each
+LIST_EVERYONE_FROM, LIST_CHANNELS_FROM = 25, 4  # with this many unknown, one listing beats asking for each
 
 _CHANNEL_ID = re.compile(r"<#(\w+)(?:\|[^>]*)?>|([CGD][A-Z0-9_]{2,})")
 
@@ -69,6 +69,19 @@ class Directory:
             return channel_of((await self._api.look("conversations.info", channel=channel))["channel"])
 
         return await self._remembered(("channel", channel), max_age, ask)
+
+    async def channels(self, channels: Collection[str], max_age: float = CHANNEL_AGE) -> list[Channel]:
+        """Those that Slack will describe."""
+
+        async def described(channel: str) -> Channel | None:
+            try:
+                return await self.channel(channel, max_age)
+            except Rejected:
+                return None
+
+        if sum(self._recall(("channel", channel), max_age) is None for channel in channels) >= LIST_CHANNELS_FROM:
+            await self.joined(max_age)
+        return list(filter(None, await asyncio.gather(*map(described, channels))))
 
     async def members(self, channel: str, max_age: float = CHANNEL_AGE) -> frozenset[str]:
         async def ask() -> frozenset[str]:

@@ -54,7 +54,7 @@ def _message_event(event: Json, me: Identity) -> events.Event:
     channel = event["channel"]
     match event.get("subtype"):
         case "message_deleted":
-            return events.Deleted(channel, event["deleted_ts"])
+            return events.Deleted(channel, event["deleted_ts"], (event.get("previous_message") or {}).get("thread_ts"))
         case "message_changed":
             return _change(event, me)
         case str(subtype) if subtype.startswith(("channel_convert", "channel_name", "group_name")):
@@ -104,6 +104,7 @@ def message_of(message: Json, channel: str, me: Identity) -> Message | None:
         reactions=tuple((each["name"], who) for each in message.get("reactions") or () for who in each["users"]),
         latest_reply=message.get("latest_reply", ""),
         key=(metadata.get("event_payload") or {}).get("key", "") if own else "",
+        typed=words_of(message | {"attachments": None}) if message.get("attachments") and not bot_id else None,
     )
 
 

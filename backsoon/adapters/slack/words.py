@@ -1,5 +1,6 @@
 """All that a message says, gathered from its text, blocks and attachments. Alerts often have no text at all."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,8 +21,11 @@ def words_of(message: Json, *, own: bool = False) -> str:
     parts = [shown] if shown and (own or text in shown) else [text, shown]
     for attachment in message.get("attachments") or ():
         found = [line for part in _ATTACHMENT_PARTS for line in _lines(attachment.get(part))]
-        parts += found or _lines(attachment.get("fallback"))
-        parts += _lines([quoted.get("message", {}).get("blocks") for quoted in attachment.get("message_blocks", ())])
+        found = found or list(_lines(attachment.get("fallback")))
+        found += _lines([quoted.get("message", {}).get("blocks") for quoted in attachment.get("message_blocks", ())])
+        # Under a person's message, a preview or a forwarded message is somebody else's words.
+        borrowed = not message.get("bot_id") and not attachment.get("blocks")
+        parts += [textwrap.indent(part, "> ") for part in found] if borrowed else found
     return "\n".join(dict.fromkeys(filter(None, parts)))
 
 

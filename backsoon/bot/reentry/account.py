@@ -19,9 +19,12 @@ IN_THREAD, OF_OWNER, WAKES = 10, 100, 10  # how many are listed
 
 def condition(reentry: Reentry, time: Callable[[float, str], str] = local, *, in_full: bool = True) -> str:
     """What it waits for, as plain text."""
+    waiting = reentry.status == Status.WAITING
     due = time(reentry.due_at, reentry.zone) if reentry.due_at else ""
     if reentry.cron:
-        due = f"{describe_cron(reentry.cron).lower()} ({reentry.zone}), next {due}"
+        schedule = describe_cron(reentry.cron)
+        schedule = f"{schedule[0].lower()}{schedule[1:]} ({reentry.zone})"
+        due = f"{schedule}, next {due.removesuffix(f' {reentry.zone}')}" if waiting else schedule
     if not reentry.watched:
         return due
     event = arrangement.describe(reentry.filter, in_full=in_full)
@@ -31,19 +34,18 @@ def condition(reentry: Reentry, time: Callable[[float, str], str] = local, *, in
             return f"{due}, unless there has been {event}{within}"
         case WakeOn.EITHER:
             return f"on {event}, or without one{within}, {due}"
-    until = due or time(reentry.expires_at or 0, reentry.zone)
-    return f"{'each time there is' if reentry.repeat else 'on'} {event}, until {until}"
+    until = f", until {due or time(reentry.expires_at or 0, reentry.zone)}" if waiting else ""
+    return f"{'each time there is' if reentry.repeat else 'on'} {event}{until}"
 
 
 def confirmation(reentry: Reentry) -> str:
-    past = f" It would have matched {reentry.past_matches} in the past week." if reentry.past_matches else ""
-    return f"R{reentry.id} is set: {condition(reentry)}.{past}"
+    return f"R{reentry.id} is set: {condition(reentry)}. {reentry.past_matches}".strip()
 
 
 def summary(reentry: Reentry) -> str:
     state = reentry.status + (f" ({reentry.reason})" if reentry.reason else "")
     does = f"says: {reentry.say}" if reentry.say else f"goal: {reentry.goal}"
-    where = f"for <@{reentry.owner}> in <#{reentry.channel}>, fired {reentry.firings} times"
+    where = f"for <@{reentry.owner}> in <#{reentry.channel}>, fired {arrangement.times(reentry.firings)}"
     return f"R{reentry.id}, {state}, {where}; {condition(reentry)}; {indent(clip(does, 300))}"
 
 

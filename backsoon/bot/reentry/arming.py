@@ -63,7 +63,7 @@ async def _past_week(bot: Bot, reentry: Reentry, wanted: Filter) -> list[Sightin
     if not scan.complete:
         reentry.baseline_at = max(since, min(message.at for message in scan.messages))
     count = len({seen.key for seen in found if since < seen.at and seen.key != reentry.thread})
-    reentry.past_matches = f"{'at least ' if not scan.complete else 'at most ' if wanted.means else ''}{count}"
+    reentry.past_matches = arrangement.past_week(count, complete=scan.complete, unsure=bool(wanted.means))
     return found
 
 

@@ -67,7 +67,7 @@ def _conclude(tx: Tx, bot: Bot, number: int, due_at: float, start: float, end: f
         firing.fire(tx, bot, wait, Cause.SILENCE, end)
     if wait.wake_on == WakeOn.SILENCE:
         matches.retire(tx, number, end)
-    _move_on(tx, wait, end, "a match came, so there was no need" if matched else "nothing matched in time")
+    _move_on(tx, wait, end, firing.CAME_IN_TIME if matched else "nothing matched in time")
 
 
 def _still_due(tx: Tx, number: int, due_at: float) -> Reentry | None:

@@ -15,13 +15,14 @@ from backsoon.storage.matches import MatchState
 from backsoon.storage.tables import Proposal, Reentry, Signal
 
 MOST_LINKS = 10
+CAME_IN_TIME = "it came in time"
 
 
 def matched(tx: Tx, bot: Bot, reentry: Reentry, *, already: bool = False) -> None:
     """Acts on fresh matches. With `already`, some were there before, and so is the job that will gather them."""
     if reentry.wake_on == WakeOn.SILENCE:
         if settles_at_once(reentry):
-            reentries.end(tx, reentry, Status.DONE, "a match came, so there was no need")
+            reentries.end(tx, reentry, Status.DONE, CAME_IN_TIME)
     elif (gather_at := (reentry.fired_at or 0) + bot.settings.gather_seconds) <= tx.now:
         fire(tx, bot, reentry, Cause.MATCH)
     elif not already:
@@ -81,7 +82,7 @@ def result_of(reentry: Reentry, key: str, text: str, late: float | None, *, woke
     mention = f"<@{reentry.owner}>"
     if mention not in text:
         text = (
-            f"{mention} {text}" if text[:1].isalnum() and "|" not in text.partition("\n")[0] else f"{mention}\n\n{text}"
+            f"{mention} {text}" if text[:1].isalpha() and "|" not in text.partition("\n")[0] else f"{mention}\n\n{text}"
         )
     if late:
         text += f"\n\n_Late: this was due {for_people(late, reentry.zone)}._"

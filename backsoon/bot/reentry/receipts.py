@@ -66,8 +66,7 @@ def _receipt(tx: Tx, bot: Bot, reentry: Reentry) -> list[Json]:
     if reentry.say and reentry.from_turn:
         lines.append(f"Says: {inert(redact(reentry.say, bot.secrets))}")
     if waiting and reentry.past_matches:
-        times = "time" if reentry.past_matches.split()[-1] == "1" else "times"
-        lines.append(f"It would have matched {reentry.past_matches} {times} in the past week.")
+        lines.append(reentry.past_matches)
     if waiting:
         verdict = forecast(tx, bot, reentry)
         lines.append(_EFFECTS[verdict.outcome].format(reason=verdict.reason, id=reentry.id))

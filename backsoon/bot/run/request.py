@@ -38,7 +38,7 @@ async def open_turn(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | 
     thread = await seed.thread_of(bot, task) if is_reply else []
     thread = [message for message in thread if message.at <= last.created_at or message.user == bot.me]
     unmentioned = all(signal.kind == Kind.CONTINUATION for signal in signals)
-    if owner.outsider or owner.bot or (unmentioned and not await _is_for_me(bot, owner, thread)):
+    if owner.outsider or owner.bot or (unmentioned and not await _is_for_me(bot, owner, thread, last.created_at)):
         await bot.db.write(tasks.take, [signal.id for signal in signals], None)
         return None
     if unmentioned:
@@ -79,9 +79,9 @@ def _files_of(signals: Sequence[Signal]) -> list[File]:
     return [File(**file) for signal in signals if signal.kind != Kind.EDIT for file in signal.data.get("files", ())]
 
 
-async def _is_for_me(bot: Bot, sender: Person, thread: Sequence[Message]) -> bool:
-    if not any(message.user == bot.me or mentions(message.text, bot.me) for message in thread):
-        return False  # it has a task here, but has never been part of the conversation
+async def _is_for_me(bot: Bot, sender: Person, thread: Sequence[Message], at: float) -> bool:
+    if not any(each.at < at and (each.user == bot.me or mentions(each.own_words, bot.me)) for each in thread):
+        return False  # the bot was not part of the conversation yet
     if alone_with_bot(thread, sender.id, bot.me):
         return True
     recent = await seed.rendered(bot, seed.newest(thread, DECIDING_CHARS), sender.zone)

@@ -33,7 +33,7 @@ class Event(Arguments):
         None,
         gt=0,
         le=366 * DAY,
-        description="For silence: how far back to look. Default: to now, or to cron's previous time",
+        description="For silence: how far back to look. Default: since it was set, or cron's last time",
     )
 
 
