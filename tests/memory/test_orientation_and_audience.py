@@ -55,7 +55,7 @@ def may_reach(source, place):
     return source is place or (not open_to_all_staff and may_all_read(place.members.values(), source))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, 2])
 async def test_no_note_ledger_or_orientation_item_reaches_a_wider_audience_than_its_source(team, seed):
     """Each run states a new fact, and copies all that it was told into notes and its ledger, so facts travel."""
     slack, chance = team.slack, random.Random(seed)

@@ -33,7 +33,7 @@ async def command(bot: Bot, asked: Asked) -> Reply:
             return await _offer(bot, asked.by, order)
         case "list" if not order.rest:
             return await _list(bot, asked.by)
-        case "stop" if number := re.fullmatch(r"(?:[Mm]?([0-9]{1,9}))?", order.rest):
+        case "stop" if number := re.fullmatch(r"(?:[Mm]?([1-9][0-9]{0,8}))?", order.rest):
             return await bot.db.write(_stop, bot, asked.by.id, int(number[1] or 0), order.channel)
     raise Refused(f"Usage: `/backsoon mission {order.verb} {USAGES[order.verb]}".rstrip() + "`")
 
@@ -53,10 +53,8 @@ async def _offer(bot: Bot, admin: Person, order: Order) -> Reply:
         mission.budget_usd, mission.started_at, mission.ends_at = terms.budget_usd, tx.now, tx.now + terms.seconds
         tx.add(mission)
         tx.flush()
-        start, discard = (
-            blocks.button("Start", START, str(mission.id), "primary"),
-            blocks.button("Cancel", DISCARD, str(mission.id)),
-        )
+        start = blocks.button("Start", START, str(mission.id), "primary")
+        discard = blocks.button("Cancel", DISCARD, str(mission.id))
         terms_line = f"*Budget:* {dollars(mission.budget_usd)}\n*Ends:* {blocks.when(mission.ends_at, admin.zone)}"
         card = [
             blocks.section(f"*Start this mission in <#{channel.id}>?*\n>{_goal(mission)}"),
@@ -76,10 +74,10 @@ def _what_happens(tx: Tx, bot: Bot, mission: Mission, shared: bool) -> str:
         fate = "`mission` is blocked in this channel, so my drafts are never posted."
     elif trust.trusted and not shared:
         fate = "`mission` is trusted in this channel, so my drafts are posted without asking."
+    elif trust.pin or shared:
+        fate = "Each draft needs approval."
     else:
-        fate = "Each draft needs approval" + (
-            "." if trust.pin or shared else f", until {trust.needed} in a row earn trust."
-        )
+        fate = f"Each draft needs approval, until {trust.needed} in a row earn trust."
     minutes = bot.settings.mission_grace_seconds / 60
     return f"I take up threads that nobody has answered in {minutes:g} minutes, from the past day on. {fate}"
 

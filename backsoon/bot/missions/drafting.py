@@ -9,7 +9,6 @@ from backsoon.bot.run import seed
 from backsoon.bot.run.frame import Frame, Superseded
 from backsoon.policies import transcript
 from backsoon.policies.missions import Gate, Need, Thread, heard
-from backsoon.policies.model import ModelRequest
 from backsoon.policies.runs import Ending, Result, RunKind
 from backsoon.policies.trust import MISSION
 from backsoon.storage import missions, proposals, tasks
@@ -18,7 +17,6 @@ from backsoon.storage.memory_tables import Mission, Pickup
 from backsoon.storage.tables import Proposal, Signal, Task
 
 ATTEMPTS = 3
-HEADROOM = 1.25  # over the estimate of a run's first call
 TASK = (
     "You are on a standing mission in this channel, and nobody has answered this thread. Nobody asked you, so speak "
     "only if the mission calls for it and you can really help; otherwise call stay_quiet. Your answer is a draft of "
@@ -55,8 +53,7 @@ async def _seed(bot: Bot, task: Task, signal: Signal) -> Frame | None:
     about = "\n".join(message.text for message in messages if message.user == thread.asker)
     goal = TASK.format(goal=transcript.indent(mission.goal))
     await seed.begin(frame, about, await seed.told(frame, "This thread so far", messages), goal)
-    first_call = ModelRequest(frame.run.model, frame.prefix.system, frame.messages, frame.prefix.tools)
-    if HEADROOM * bot.model.estimate(first_call) > pickup.ceiling:
+    if bot.model.estimate(frame.request()) >= pickup.ceiling:
         await bot.db.write(cycles.finish, bot, mission.id, Gate.SPENT)
         return None
     return frame
@@ -84,12 +81,8 @@ def close_run(tx: Tx, frame: Frame, result: Result) -> None:
         missions.follow(tx, mission.id, _after_failure(thread))
     elif result.ending is Ending.FINISHED and result.text.strip() and not _answered_meanwhile(thread, run.started_at):
         draft = Proposal(key=f"{run.id}:answer", task_id=task.id, owner=run.owner, action=MISSION, channel=task.channel)
-        draft.thread, draft.text, draft.woke_by = (
-            task.thread,
-            result.text,
-            frame.bot.slack.link(task.channel, task.thread),
-        )
-        draft.run_id, draft.sources, draft.cost = run.id, run.sources, run.cost
+        draft.thread, draft.woke_by = task.thread, frame.bot.slack.link(task.channel, task.thread)
+        draft.text, draft.run_id, draft.sources, draft.cost = result.text, run.id, run.sources, run.cost
         pickup.proposal_id = proposals.add(tx, draft).id
         missions.follow(tx, mission.id, replace(thread, need=Need.CLOSED))
 
