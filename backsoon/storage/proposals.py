@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from backsoon.policies.kernel import OPEN, State
@@ -11,6 +12,17 @@ from backsoon.storage.database import Tx
 from backsoon.storage.tables import Proposal, Reentry
 
 _PASSING = (State.PROPOSED, State.ALLOWED, State.STARTED)  # too brief to be worth an edit of the receipt
+
+# Built once, as every verdict runs them.
+_BY_KEY = select(Proposal).where(Proposal.key == bindparam("key"))
+_COUNTED = (
+    select(Proposal.counted_at)
+    .where(col(Proposal.counted_at) > bindparam("since"), Proposal.fixed == bindparam("fixed"))
+    .order_by(col(Proposal.counted_at))
+)
+# Concatenation keeps the planner off the owner's index, which holds their whole past.
+_COUNTED_FOR = _COUNTED.where(col(Proposal.owner).concat("") == bindparam("owner"))
+_COUNTED_IN = _COUNTED.where(Proposal.channel == bindparam("channel"))
 
 
 def add(tx: Tx, proposal: Proposal) -> Proposal:
@@ -47,7 +59,7 @@ def numbered(tx: Tx, number: int) -> Proposal:
 
 
 def by_key(tx: Tx, key: str) -> Proposal | None:
-    return tx.exec(select(Proposal).where(Proposal.key == key)).first()
+    return tx.exec(_BY_KEY, params={"key": key}).first()
 
 
 def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Proposal]:
@@ -74,7 +86,8 @@ def last_call(tx: Tx, task: str, action: str) -> Proposal | None:
     return tx.exec(query.order_by(col(Proposal.id).desc())).first()
 
 
-def counted(tx: Tx, since: float, **equal: object) -> list[float]:
-    """When quota was taken by the proposals that have these values; oldest first."""
-    query = select(Proposal.counted_at).where(col(Proposal.counted_at) > since).filter_by(**equal)
-    return [at for at in tx.exec(query.order_by(col(Proposal.counted_at))) if at]
+def counted(tx: Tx, since: float, *, fixed: bool, owner: str = "", channel: str = "") -> list[float]:
+    """When quota was taken: for one owner, in one channel, or with neither, anywhere. Oldest first."""
+    query = _COUNTED_FOR if owner else _COUNTED_IN if channel else _COUNTED
+    given = {"since": since, "fixed": fixed, "owner": owner, "channel": channel}
+    return [at for at in tx.exec(query, params=given) if at]

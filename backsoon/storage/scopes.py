@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlmodel import col, select
+from sqlalchemy import bindparam, or_
+from sqlmodel import col, select, update
 
 from backsoon.policies.trust import Streak, Trust
 from backsoon.policies.types import Json
@@ -12,12 +13,18 @@ from backsoon.storage.tables import Rules, Scope
 
 EVERYWHERE = "all"
 
+# Built once, as every verdict runs them.
+_RULES = select(Rules).where(or_(col(Rules.channel) == bindparam("channel"), col(Rules.channel) == EVERYWHERE))
+_ROWS = select(Scope).where(
+    Scope.channel == bindparam("channel"),
+    Scope.action == bindparam("action"),
+    col(Scope.person).in_(bindparam("people", expanding=True)),
+)
+
 
 def rules_for(tx: Tx, channel: str) -> Rules:
     """A channel's own rules over those for all channels. The row is for reading only."""
-    found = {
-        rules.channel: rules for rules in tx.exec(select(Rules).where(col(Rules.channel).in_([channel, EVERYWHERE])))
-    }
+    found = {rules.channel: rules for rules in tx.exec(_RULES, params={"channel": channel})}
     layers = [found[name].model_dump() for name in (EVERYWHERE, channel) if name in found]
     given: Json = {name: value for layer in layers for name, value in layer.items() if value}
     return Rules.model_validate(given | {"channel": channel})
@@ -33,10 +40,11 @@ def actions_in(tx: Tx, channel: str) -> Sequence[str]:
     return tx.exec(select(Scope.action).where(Scope.channel == channel).distinct().order_by(Scope.action)).all()
 
 
-def earners(tx: Tx, channel: str, action: str, lapse: float) -> Sequence[str]:
+def earners(tx: Tx, channel: str, action: str, lapse: float, most: int) -> Sequence[str]:
     """Those who have approvals of their own requests in a scope."""
     alive = (Scope.person != "", Scope.approvals > 0, Scope.used_at >= tx.now - lapse)
-    return tx.exec(select(Scope.person).where(Scope.channel == channel, Scope.action == action, *alive)).all()
+    query = select(Scope.person).where(Scope.channel == channel, Scope.action == action, *alive)
+    return tx.exec(query.limit(most)).all()
 
 
 def trust(tx: Tx, channel: str, action: str, owner: str, *, needed: int, lapse: float) -> Trust:
@@ -57,8 +65,7 @@ def use(tx: Tx, channel: str, action: str, owner: str, lapse: float) -> None:
 
 def zero(tx: Tx, channel: str, action: str) -> None:
     """Clears what everyone has earned in a scope. A pin stays."""
-    for row in tx.exec(select(Scope).where(Scope.channel == channel, Scope.action == action)):
-        row.approvals = 0
+    tx.exec(update(Scope).where(col(Scope.channel) == channel, col(Scope.action) == action).values(approvals=0))
 
 
 def pin(tx: Tx, channel: str, action: str, to: str | None) -> None:
@@ -86,8 +93,7 @@ def _row(tx: Tx, channel: str, action: str, person: str) -> Scope:
 
 
 def _rows(tx: Tx, channel: str, action: str, owner: str) -> list[Scope]:
-    query = select(Scope).where(Scope.channel == channel, Scope.action == action, col(Scope.person).in_(["", owner]))
-    return list(tx.exec(query))
+    return list(tx.exec(_ROWS, params={"channel": channel, "action": action, "people": ["", owner]}))
 
 
 def _extend(tx: Tx, row: Scope, lapse: float, by: int) -> None:

@@ -15,6 +15,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from backsoon.adapters.sandbox.model import call
+from backsoon.bot.logs import configure_logging
+from backsoon.bot.settings import Settings
 from backsoon.policies.types import DAY
 from backsoon.storage.database import Database
 from backsoon.storage.migrations import migrate
@@ -23,7 +26,7 @@ from tests.bench.measuring import UNLIMITED, size
 from tests.support.history import fill, insert, waiting
 from tests.support.team import assembled
 
-REPEATS = 7
+REPEATS = 6
 COMMANDS = [
     *("help", "tasks", "tasks #general", "tasks all", "pending", "why R1", "why P1", "trust", "trust {private}"),
     *("trust set reply ask", "trust reset", "trust after 4", "approvers {admin}", "approvers {private} {admin}"),
@@ -69,7 +72,7 @@ async def measure(team, name, act, prepare=None):
         calls.append(Counter(call.method for call in slack.calls[before:]))
     usual = ", ".join(f"{count} {method}" for method, count in calls[-1].items())
     figures = f"{seconds[0] * 1000:7.1f} {statistics.median(seconds[1:]) * 1000:7.1f}"
-    print(f"{name:30} {figures} {calls[0].total():6} {calls[-1].total():5}  {usual}")
+    print(f"{name:30} {figures} {calls[0].total():6} {calls[-1].total():5}  {usual}", flush=True)
 
 
 async def in_slack(team):
@@ -83,9 +86,13 @@ async def in_slack(team):
     await measure(team, "handoff", lambda: slack.command(f"handoff {next(numbers)} {slack.member.mention}", by=admin))
     await measure(team, "App Home", lambda: slack.open_home(admin))
 
+    async def wake(channel=None):
+        step = call("come_back", goal=f"goal-job{len(team.jobs) + 1}x", in_seconds=0)
+        return await team.ask(step, channel=channel or slack.general)
+
     async def card(channel=None):
         slack.close_modal(admin)
-        return await team.card(await team.come_back(in_seconds=0, channel=channel), admin)
+        return await team.card(await wake(channel), admin)
 
     async def receipt():
         await card()
@@ -93,7 +100,7 @@ async def in_slack(team):
 
     async def automatic_post():
         await team.trust()
-        job = await team.come_back(in_seconds=0)
+        job = await wake()
         return await slack.expect(job.result, thread=job.message)
 
     def click(label):
@@ -126,7 +133,7 @@ def at_the_terminal(folder, url):
 
 
 async def main(largest):
-    for count in dict.fromkeys((100, largest)):
+    for count in dict.fromkeys((100, max(largest, 100))):
         print(f"\n{count:,} re-entries, {count * 10:,} audit rows, {max(count // 20, 5):,} members")
         with tempfile.TemporaryDirectory() as folder:
             url = f"sqlite:///{folder}/bot.db"
@@ -137,4 +144,5 @@ async def main(largest):
 
 
 if __name__ == "__main__":
+    configure_logging(Settings(log_level="warning"))
     asyncio.run(main(size(100_000)))

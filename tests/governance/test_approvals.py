@@ -81,7 +81,8 @@ async def test_an_edit_posts_the_edited_text_and_leaves_trust_as_it_is(team):
     assert "nothing to post" in str((await slack.submit(form, "  ")).errors)
     await slack.submit(form, "Better words")
     await team.idle()
-    assert slack.posts("Better words", thread=job.message) and not slack.posts(job.result, thread=job.message)
+    assert slack.posts(f"{slack.member.mention} Better words", thread=job.message)
+    assert not slack.posts(job.result, thread=job.message)
     assert "Edited and approved" in card
     assert "0 of 3" in await slack.command("trust")
 

@@ -36,7 +36,7 @@ async def test_only_an_admin_changes_anything_and_each_change_is_audited(team):
     for shown in (f"asks {slack.approver.mention}", "0 of 2", "5 unprompted", "22:00-07:00 (Europe/London)"):
         assert shown in standing
     assert "22:00-07:00" in await slack.command("audit #deploys", by=slack.admin)
-    assert "Quiet hours: none" in await slack.command("quiet #deploys off", by=slack.admin)
+    assert "Quiet hours: off" in await slack.command("quiet #deploys off", by=slack.admin)
     assert "never posts" in await slack.command("trust set reply blocked", by=slack.admin)
     assert "posts without asking" in await slack.command("trust set reply trusted", by=slack.admin)
     assert not slack.posts()

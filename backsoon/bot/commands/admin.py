@@ -6,7 +6,7 @@ from typing import Any
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.interactions import Reply
 from backsoon.bot.commands import overview
-from backsoon.bot.commands.wording import place
+from backsoon.bot.commands.wording import place, setting
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import snapshot
 from backsoon.bot.governance.approvers import is_eligible
@@ -116,7 +116,7 @@ async def _set(bot: Bot, asked: Asked, rule: str, value: object, cleared: object
         return await overview.trust(bot, asked)
     channel = await _target(bot, asked)
     await bot.db.write(_store, asked, channel, rule, value or cleared)
-    return await _done(bot, asked, f"Changed for {place(channel)}.")
+    return await _done(bot, asked, f"`{asked.command.name}` in {place(channel)} is now {setting(rule, value)}.")
 
 
 async def _target(bot: Bot, asked: Asked) -> str:

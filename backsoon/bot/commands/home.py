@@ -44,4 +44,4 @@ def _for_admins(tx: Tx, bot: Bot) -> list[Json]:
         switch = blocks.section(f"*Paused* in {where}.", blocks.button("Resume all", COMMAND, "resume all", "primary"))
     else:
         switch = blocks.section("Hold all that is unprompted.", blocks.button("Pause all", COMMAND, "pause all"))
-    return [blocks.header("Spend"), *overview.spending(tx, bot), switch]
+    return [blocks.header("Spend"), *overview.spending(tx, bot), blocks.header("Pause"), switch]

@@ -7,15 +7,14 @@ from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.interactions import Click, Reply
 from backsoon.bot import audience
 from backsoon.bot.commands import overview, why
-from backsoon.bot.commands.wording import either, place, quoted
+from backsoon.bot.commands.wording import audit_line, people, place, quoted, reentry_lines
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import buttons, cards, snapshot
 from backsoon.bot.governance.approvers import shown_by
-from backsoon.bot.reentry import account, receipts
+from backsoon.bot.reentry import receipts
 from backsoon.policies.commands import Asked
 from backsoon.policies.kernel import State
 from backsoon.policies.output import escape
-from backsoon.policies.schedule import for_people
 from backsoon.policies.trust import Pin
 from backsoon.policies.types import Json, Person, Refused
 from backsoon.storage import listings, scopes
@@ -57,7 +56,7 @@ class Row:
 @dataclass(frozen=True, slots=True)
 class Listing:
     title: str
-    empty: str
+    empty: str  # with none, an empty list is left out
     rows: Callable[[Tx, Bot, Person, Page], Sequence[Row]]  # one more than fit, if there are more
     for_admins: bool = False
 
@@ -93,12 +92,14 @@ async def drawn(bot: Bot, viewer: Person, *pages: Page) -> list[Json]:
 
 
 def _page(page: Page, rows: Sequence[Row], allowed: set[str]) -> list[Json]:
+    if not (rows or page.cursor or LISTINGS[page.listing].empty):
+        return []
     shown = [row for row in rows[:ROWS] if allowed.issuperset(row.sources)]
     drawing = [blocks.header(LISTINGS[page.listing].title), *(block for row in shown for block in row.blocks)]
     if hidden := len(rows[:ROWS]) - len(shown):
         drawing.append(blocks.context(f"{hidden} not shown: from conversations that you cannot read."))
     elif not rows:
-        drawing.append(blocks.context(LISTINGS[page.listing].empty.format(place=place(page.channel))))
+        drawing.append(blocks.context(LISTINGS[page.listing].empty.format(place=place(page.channel)) or "No more."))
     turns = {"First page": ""} if page.cursor else {}
     turns |= {"Next page": str(rows[ROWS - 1].cursor)} if len(rows) > ROWS else {}
     turning = [
@@ -123,12 +124,9 @@ def _target(asked: Asked) -> str:
 def _reentries(bot: Bot, viewer: Person, found: Sequence[Reentry]) -> list[Row]:
     rows = []
     for reentry in found:
-        name, mine = f"R{reentry.id}", reentry.owner == viewer.id
-        title = f"*<{bot.slack.link(reentry.channel, reentry.thread)}|{name}>* in {place(reentry.channel)}"
-        title += "" if mine else f" for <@{reentry.owner}>"
-        condition = quoted(bot, account.condition(reentry, for_people), 130)
-        text = f"{title} · {condition}\n{quoted(bot, reentry.say or reentry.goal, 100)}"
-        cancel = blocks.button("Cancel", receipts.CANCEL, name) if mine or bot.is_admin(viewer) else None
+        manages = reentry.owner == viewer.id or bot.is_admin(viewer)
+        cancel = blocks.button("Cancel", receipts.CANCEL, f"R{reentry.id}") if manages else None
+        text = reentry_lines(bot, reentry, viewer.id, 120)
         rows.append(Row(reentry.id, {reentry.channel, *reentry.sources}, [blocks.section(text, cancel)]))
     return rows
 
@@ -166,7 +164,7 @@ def _approvals(tx: Tx, bot: Bot, viewer: Person, page: Page) -> list[Row]:
 def _held(tx: Tx, bot: Bot, viewer: Person, page: Page) -> list[Row]:
     def status(proposal: Proposal) -> str:
         if proposal.state == State.ASKING:
-            return f"awaits {either(proposal.approvers[:5])}"
+            return f"awaits {people(proposal.approvers[:3], ' or ')}"
         until = f" until {blocks.when(proposal.held_until, viewer.zone)}" if proposal.held_until else ""
         return f"held{until}: {proposal.reason}"
 
@@ -181,8 +179,8 @@ def _scopes(tx: Tx, bot: Bot, viewer: Person, page: Page) -> list[Row]:
     for channel, action in listings.scopes_after(tx, page.cursor.partition(" ")[::2], ROWS + 1):
         trust, scope = snapshot.trust_in(tx, bot, scopes.rules_for(tx, channel), action), f"<#{channel}> {action}"
         text = f"`{escape(action)}` in <#{channel}>: {overview.state(trust)}"
-        if earners := scopes.earners(tx, channel, action, snapshot.lapse(bot)):
-            text += f". Self-approved: {', '.join(f'<@{user}>' for user in earners[:5])}"
+        if earners := scopes.earners(tx, channel, action, snapshot.lapse(bot), most=5):
+            text += f". Self-approved: {people(earners)}"
         pins = {"Trust": Pin.TRUSTED, "Always ask": Pin.ASK, "Block": Pin.BLOCKED}
         commands = {label: f"trust set {scope} {pin}" for label, pin in pins.items() if pin != trust.pin}
         commands["Reset"] = f"trust reset {scope}"
@@ -200,17 +198,17 @@ def _audit(tx: Tx, bot: Bot, viewer: Person, page: Page) -> list[Row]:
             f"P{entry.proposal_id}" if entry.proposal_id else "",
             f"R{entry.reentry_id}" if entry.reentry_id else "",
         ]
-        line = " · ".join(filter(None, [why.entry_line(bot, entry, viewer.zone), *about]))
+        line = " · ".join(filter(None, [audit_line(bot, entry, viewer.zone), *about]))
         rows.append(Row(entry.id, {entry.channel} - {"", EVERYWHERE}, [blocks.context(line)]))
     return rows
 
 
 LISTINGS = {
     "mine": Listing("Your re-entries", "I am not waiting on anything for you.", _mine),
-    "others": Listing("Other people's", "None in {place}.", _others),
+    "others": Listing("Other people's re-entries", "", _others),
     "channel": Listing("Re-entries", "I am not waiting on anything in {place}.", _channel),
     "approvals": Listing("Waiting for your approval", "Nothing needs your approval.", _approvals),
-    "held": Listing("Your results that are held up", "None.", _held),
+    "held": Listing("Your results that are held up", "", _held),
     "scopes": Listing("Trust", "No trust has been earned or set yet.", _scopes, for_admins=True),
     "audit": Listing("Audit trail", "Nothing is recorded for {place}.", _audit, for_admins=True),
 }

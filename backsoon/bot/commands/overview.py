@@ -3,15 +3,15 @@
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.api import Rejected
 from backsoon.adapters.slack.interactions import Reply
-from backsoon.bot.commands.wording import either, place
+from backsoon.bot.commands.wording import people, place, setting
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import snapshot
 from backsoon.bot.governance.approvers import named_in
 from backsoon.policies import kernel
-from backsoon.policies.commands import SUBCOMMANDS, Asked, Who, clock
-from backsoon.policies.kernel import Outcome, QuietHours, Snapshot
+from backsoon.policies.commands import SUBCOMMANDS, Asked, Who
+from backsoon.policies.kernel import Outcome, Snapshot
 from backsoon.policies.output import dollars, escape
-from backsoon.policies.trust import POST, REPLY, TOOL_PREFIX, Trust
+from backsoon.policies.trust import REPLY, TOOL_PREFIX, Trust
 from backsoon.policies.types import DAY, Channel, Feature, Json, Refused
 from backsoon.storage import listings, proposals, scopes
 from backsoon.storage.database import Tx
@@ -45,7 +45,7 @@ async def trust(bot: Bot, asked: Asked) -> Reply:
 
 def _standing(tx: Tx, bot: Bot, channel: Channel, user: str) -> list[Json]:
     rules = scopes.rules_for(tx, channel.id)
-    actions = list(dict.fromkeys([REPLY, POST, *scopes.actions_in(tx, channel.id)]))
+    actions = list(dict.fromkeys([REPLY, *scopes.actions_in(tx, channel.id)]))
     lines = []
     for action in actions[:MOST_ACTIONS]:
         own, shared = (snapshot.trust_in(tx, bot, rules, action, owner) for owner in (user, ""))
@@ -78,17 +78,17 @@ def _effect(bot: Bot, channel: Channel, rules: Rules, action: str, trust: Trust,
     proposal = kernel.Proposal(action, destructive=destructive, own_dm=channel.dm_with == user)
     verdict = kernel.judge(proposal, Snapshot(0, trust, feature_on=is_tool or bot.has(Feature.DELIVERY)))
     if verdict.outcome is Outcome.ASK:
-        return f"asks {either(named_in(bot, rules)[:3]) or ('whoever requested it' if action == REPLY else 'an admin')}"
+        unnamed = "whoever requested it" if action == REPLY else "an admin"
+        return f"asks {people(named_in(bot, rules)[:3], ' or ') or unnamed}"
     verb = "runs" if is_tool else "posts"
     return f"{verb} without asking" if verdict.outcome is Outcome.ALLOW else f"never {verb}"
 
 
 def _rules(bot: Bot, rules: Rules) -> list[str]:
-    quiet = QuietHours(**rules.quiet) if rules.quiet else None
     return [
-        f"Approvers: {either(named_in(bot, rules)) or 'none named'}",
-        f"Limit: {rules.sends_per_hour or bot.settings.sends_per_hour} unprompted posts an hour",
-        f"Quiet hours: {f'{clock(quiet.start)}-{clock(quiet.end)} ({quiet.zone})' if quiet else 'none'}",
+        f"Approvers: {people(named_in(bot, rules)) or 'none named'}",
+        f"Limit: {setting('sends_per_hour', rules.sends_per_hour or bot.settings.sends_per_hour)}",
+        f"Quiet hours: {setting('quiet', rules.quiet)}",
         *([":double_vertical_bar: *Paused*: all that is unprompted is held"] if rules.paused else []),
     ]
 

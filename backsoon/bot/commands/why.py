@@ -3,26 +3,36 @@
 Anyone who may read its sources may ask. A draft that was never posted is shown only to its owner and its approvers.
 """
 
+from collections.abc import Sequence
+
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.interactions import Click, Reply
 from backsoon.bot import audience
-from backsoon.bot.commands.wording import either, quoted
+from backsoon.bot.commands.wording import audit_line, quoted, reentry_lines
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import buttons, cards
 from backsoon.bot.governance.approvers import may_decide, shown_by
-from backsoon.bot.reentry import account
-from backsoon.policies.commands import Asked, clock
+from backsoon.policies.commands import Asked
 from backsoon.policies.ids import proposal_number, reentry_number
 from backsoon.policies.kernel import State
-from backsoon.policies.output import escape
+from backsoon.policies.output import dollars
+from backsoon.policies.runs import Ending
 from backsoon.policies.types import Json, Person, Refused
-from backsoon.storage import listings, proposals
-from backsoon.storage.tables import Audit, Proposal
+from backsoon.storage import listings, proposals, runs
+from backsoon.storage.database import Tx
+from backsoon.storage.tables import Proposal, Reentry, Run
 
 WHY = "why"
-ENTRIES, RESULTS = 8, 10
+ENTRIES = 7  # with a part of a draft, they have to fit in one message
 
 _PUBLISHED = (State.DONE, State.BUNDLED)
+_WOKE: dict[str, str] = {"": "and is at work", Ending.FINISHED: "and wrote a result", Ending.QUIET: "and stayed quiet"}
+_STATES: dict[str, str] = {
+    State.PROPOSED: "awaits a verdict",
+    State.HELD: "is held",
+    State.ASKING: "awaits approval",
+    State.UNKNOWN: "has no known result",
+}
 
 
 async def why(bot: Bot, asked: Asked) -> Reply:
@@ -37,13 +47,25 @@ async def click(bot: Bot, click: Click) -> Reply:
 
 
 async def _of_reentry(bot: Bot, viewer: Person, number: int) -> Reply:
-    story = await bot.db.read(account.story, number)
-    await _check_readable(bot, viewer, f"R{number}", {story.reentry.channel, *story.sources})
-    link = bot.slack.link(story.reentry.channel, story.reentry.thread)
-    summary, *events = story.text.replace("\n ", " ").splitlines()
-    lines = [f"*<{link}|R{number}>*{quoted(bot, summary.removeprefix(f'R{number}'), 500)}"]
-    shown = blocks.sections([*lines, *(quoted(bot, event, 160) for event in events)])
-    results = await bot.db.read(proposals.of_reentry, number, RESULTS)
+    reentry, wakes, results, cost = await bot.db.read(_past, number)
+    sources = {reentry.channel, *reentry.sources, *(source for run in wakes for source in run.sources)}
+    await _check_readable(bot, viewer, f"R{number}", sources)
+    events = [
+        (
+            run.started_at,
+            f"woke for {dollars(run.cost)}, {_WOKE.get(run.outcome) or run.outcome.replace('_', ' ')}",
+            run.reason,
+        )
+        for run in wakes
+    ]
+    events += [(each.created_at, f"P{each.id} {_became(each)}", each.reason) for each in results]
+    lines = [f"{blocks.when(at, viewer.zone)}  {_with(bot, what, reason, 160)}" for at, what, reason in sorted(events)]
+    status = _with(bot, f"*{reentry.status.capitalize()}*", reentry.reason, 200)
+    fired = {0: "It has not fired", 1: "It fired once"}.get(reentry.firings, f"It fired {reentry.firings} times")
+    shown = [
+        blocks.section(reentry_lines(bot, reentry, viewer.id, 400)),
+        *blocks.sections([f"{status}. {fired}, and its thread has cost {dollars(cost)}.", *lines]),
+    ]
     if unposted := [each for each in results if each.state not in _PUBLISHED and each.owner == viewer.id]:
         latest = unposted[0]
         if await audience.holds(bot, shown_by(latest), viewer.id):
@@ -54,15 +76,31 @@ async def _of_reentry(bot: Bot, viewer: Person, number: int) -> Reply:
     return Reply(f"What became of R{number}", shown)
 
 
+def _past(tx: Tx, number: int) -> tuple[Reentry, Sequence[Run], Sequence[Proposal], float]:
+    if not (reentry := tx.get(Reentry, number)):
+        raise Refused(f"There is no R{number}.")
+    wakes, results = runs.of_reentry(tx, number, ENTRIES), proposals.of_reentry(tx, number, ENTRIES)
+    return reentry, wakes, results, sum(runs.costs(tx, reentry.task_id))
+
+
+def _became(proposal: Proposal) -> str:
+    done = "was run" if proposal.call else "was posted"
+    return done if proposal.state == State.DONE else _STATES.get(proposal.state, f"was {proposal.state}")
+
+
+def _with(bot: Bot, what: str, reason: str, most: int) -> str:
+    return f"{what}: {quoted(bot, reason, most)}" if reason else what
+
+
 async def _of_proposal(bot: Bot, viewer: Person, name: str, part: int | None) -> Reply:
     proposal = await bot.db.read(proposals.numbered, proposal_number(name))
     await _check_readable(bot, viewer, f"P{proposal.id}", shown_by(proposal))
     trail = await bot.db.read(listings.trail_of, proposal.id, ENTRIES)
-    title = f"*P{proposal.id}*, to {cards.deed(bot, proposal)}, is *{proposal.state}*"
+    title = f"*P{proposal.id}*, to {cards.deed(bot, proposal)}, *{_became(proposal)}*"
     shown = [
-        blocks.section(f"{title}: {quoted(bot, proposal.reason or 'it awaits a verdict', 500)}"),
+        blocks.section(_with(bot, title, proposal.reason, 1000)),
         blocks.context(cards.origin(bot, proposal)),
-        blocks.context("\n".join(entry_line(bot, entry, viewer.zone) for entry in reversed(trail))),
+        blocks.context("\n".join(audit_line(bot, entry, viewer.zone) for entry in reversed(trail))),
         *await _draft(bot, viewer, proposal, part or 1),
     ]
     return Reply(title, shown, replace=part is not None)
@@ -81,25 +119,3 @@ async def _draft(bot: Bot, viewer: Person, proposal: Proposal, part: int) -> lis
 async def _check_readable(bot: Bot, viewer: Person, name: str, sources: set[str]) -> None:
     if not await audience.holds(bot, sources, viewer.id, fresh=True):
         raise Refused(f"{name} draws on a conversation that you cannot read.")
-
-
-def entry_line(bot: Bot, entry: Audit, zone: str) -> str:
-    """One row of the audit trail."""
-    line = f"{blocks.when(entry.at, zone)}  *{escape(entry.what)}*" + (f" by <@{entry.actor}>" if entry.actor else "")
-    detail = ", ".join(filter(None, (_detail(name, value) for name, value in entry.detail.items())))
-    return f"{line}: {quoted(bot, detail, 120)}" if detail else line
-
-
-def _detail(name: str, value: object) -> str:
-    match name, value:
-        case ("rule" | "needed", _) | ("pin" | "reason", None | ""):
-            return ""
-        case "reason", str(reason):
-            return reason
-        case "approvers", list(users) if users:
-            return either(users)
-        case "quiet", {"start": int(start), "end": int(end), "zone": zone}:
-            return f"{clock(start)}-{clock(end)} ({zone})"
-        case "to", str(user):
-            return f"to <@{user}>"
-    return f"{name.replace('_', ' ')} {'default' if value in (None, [], {}) else value}"

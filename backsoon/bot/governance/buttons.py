@@ -61,7 +61,7 @@ def part_of(bot: Bot, proposal: Proposal, part: int, action: str) -> tuple[list[
 async def edit(bot: Bot, click: Click) -> Reply:
     proposal = await _for_approver(bot, click.value, click.user)
     deciding.check_undecided(proposal, time.time())
-    pieces = _editable(bot, proposal)
+    _, pieces = _editable(bot, proposal)
     boxes = [
         blocks.text_input(f"text{n}", f"Part {n}" if pieces[1:] else "Message", piece, optional=bool(pieces[1:]))
         for n, piece in enumerate(pieces, 1)
@@ -74,19 +74,22 @@ async def edit(bot: Bot, click: Click) -> Reply:
 async def edited(bot: Bot, form: Submission) -> None:
     proposal = await _for_approver(bot, form.metadata, form.user)
     deciding.check_undecided(proposal, time.time())
-    pieces = _editable(bot, proposal)
+    mention, pieces = _editable(bot, proposal)
     text = drafts.rejoined(pieces, [form.values.get(f"text{n}", "") for n, _ in enumerate(pieces, 1)])
     if not text.strip():
         raise Refused("That leaves nothing to post. To drop the draft, use Dismiss.")
-    choice, changed = (Choice.APPROVE, None) if text == "".join(pieces) else (Choice.EDIT, text)
+    choice, changed = (Choice.APPROVE, None) if text == "".join(pieces) else (Choice.EDIT, mention + text)
     await bot.db.write(deciding.decide, bot, proposal.id, choice, form.user, changed)
 
 
-def _editable(bot: Bot, proposal: Proposal) -> list[str]:
-    pieces = drafts.boxes(redact(proposal.text, bot.secrets))
+def _editable(bot: Bot, proposal: Proposal) -> tuple[str, list[str]]:
+    """The opening mention of its owner, which is kept out of the editor's way, and the rest."""
+    text = redact(proposal.text, bot.secrets)
+    rest = text.removeprefix(f"<@{proposal.owner}>").lstrip() or text
+    pieces = drafts.boxes(rest)
     if len(pieces) > MOST_BOXES:
         raise Refused(f"P{proposal.id} is too long to edit in Slack. Deny it, and say what should change.")
-    return pieces
+    return text.removesuffix(rest), pieces
 
 
 async def explain(bot: Bot, click: Click) -> Reply:

@@ -59,7 +59,11 @@ def details(tx: Tx, bot: Bot, proposal: Proposal) -> list[Json]:
     if proposal.state != State.ASKING:
         explain = blocks.button("Add a reason", EXPLAIN, value) if lacks_reason(proposal) else None
         progress = _progress(tx, bot, proposal) if proposal.choice in (Choice.APPROVE, Choice.DENY) else ""
-        return [blocks.section(_outcome(proposal), explain), blocks.context(origin(bot, proposal), progress)]
+        return [
+            blocks.divider(),
+            blocks.section(_outcome(proposal), explain),
+            blocks.context(origin(bot, proposal), progress),
+        ]
     buttons = [
         blocks.button("Approve", Choice.APPROVE, value, "primary"),
         *([] if proposal.call else [blocks.button("Edit", Choice.EDIT, value)]),
@@ -67,6 +71,7 @@ def details(tx: Tx, bot: Bot, proposal: Proposal) -> list[Json]:
         blocks.button("Deny", Choice.DENY, value, "danger"),
     ]
     return [
+        blocks.divider(),
         blocks.context(f"{origin(bot, proposal)} · expires {blocks.when(proposal.expires_at or 0)}"),
         blocks.context(_progress(tx, bot, proposal)),
         blocks.actions(*buttons),
@@ -117,7 +122,7 @@ def _progress(tx: Tx, bot: Bot, proposal: Proposal) -> str:
     whose = "" if snapshot.trust_in(tx, bot, rules, proposal.action) == trust else f" for <@{proposal.owner}>"
     if trust.trusted:
         return f"{scope} is now trusted{whose}, so the next will not need approval."
-    return f"Toward trust in {scope}{whose}: {trust.approvals} of {trust.needed} approvals in a row."
+    return f"{trust.approvals} of {trust.needed} approvals in a row, after which {scope} will not need one{whose}."
 
 
 def footer(proposal: Proposal, decider: str, now: float) -> list[Json]:

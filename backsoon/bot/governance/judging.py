@@ -1,5 +1,6 @@
 """The job that puts a proposal before the kernel. The snapshot, the quota and the verdict are one transaction."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,9 +12,11 @@ from backsoon.bot.governance import snapshot, verdicts
 from backsoon.bot.governance.approvers import approvers_for
 from backsoon.bot.governance.snapshot import Facts
 from backsoon.bot.outbox import sending, undelivered
+from backsoon.bot.outbox.drawing import Drawing
 from backsoon.policies import kernel
 from backsoon.policies.events import Deleted
 from backsoon.policies.kernel import Outcome, State, Verdict
+from backsoon.policies.types import Channel
 from backsoon.storage import deliveries, listings, proposals
 from backsoon.storage.database import Tx
 from backsoon.storage.scopes import EVERYWHERE
@@ -30,19 +33,25 @@ class _ApproversNeeded(Exception):
 async def judge(bot: Bot, number: int) -> None:
     proposal, kin = await bot.db.read(_with_kin, number)
     if proposal is None:
-        return
-    line = deliveries.line_of(proposal.channel, proposal.thread)
-    if proposal.state in kernel.OPEN:
-        sources = {source for each in (proposal, *kin) for source in each.sources}
-        facts = await _look_up(bot, proposal, sources)
-        try:
-            await bot.db.write(_decide, bot, number, [each.id for each in kin], facts, None)
-        except _ApproversNeeded:
-            approvers = await approvers_for(bot, proposal, sources & facts.allowed)
-            await bot.db.write(_decide, bot, number, [each.id for each in kin], facts, approvers)
-        if facts.thread_gone and proposal.thread:
-            await bot.hear(Deleted(proposal.channel, proposal.thread))
-    await sending.flush(bot, line)
+        return None
+    # A tool call posts nothing, and its run may judge it from outside the line's lane.
+    line = None if proposal.call else deliveries.line_of(proposal.channel, proposal.thread)
+    if proposal.state not in kernel.OPEN:
+        return await sending.flush(bot, line) if line else None  # a crash may have left its post unsent
+    sources = {source for each in (proposal, *kin) for source in each.sources}
+    facts = await _look_up(bot, proposal, sources)
+
+    def decide(tx: Tx, approvers: list[str] | None) -> Drawing | None:
+        _decide(tx, bot, number, [each.id for each in kin], facts, approvers)
+        return sending.claim(tx, bot, line) if line else None
+
+    try:
+        claimed = await bot.db.write(decide, None)
+    except _ApproversNeeded:
+        claimed = await bot.db.write(decide, await approvers_for(bot, proposal, sources & facts.allowed))
+    if facts.thread_gone and proposal.thread:
+        await bot.hear(Deleted(proposal.channel, proposal.thread))
+    return await sending.flush(bot, line, claimed) if line and claimed else None
 
 
 async def reconsider(bot: Bot, channel: str) -> None:
@@ -82,17 +91,25 @@ def _can_bundle(proposal: Proposal) -> bool:
 
 
 async def _look_up(bot: Bot, proposal: Proposal, sources: set[str]) -> Facts:
-    allowed = frozenset(await audience.allowed(bot, sources, proposal.channel, fresh=True))
-    try:
-        channel = await bot.directory.channel(proposal.channel, FRESH)
-    except Rejected:  # the channel is lost, which the outbox will find and report
-        return Facts(allowed)
-    try:
-        gone = bool(proposal.thread and not await bot.history.message(channel.id, proposal.thread, patient=False))
-    except SlackError:  # not worth a delay: the outbox checks where a post lands
-        gone = False
+    async def destination() -> Channel:
+        try:
+            return await bot.directory.channel(proposal.channel, FRESH)
+        except Rejected:  # the channel is lost, which the outbox will find and report
+            return Channel(proposal.channel, "")
+
+    async def thread_is_gone() -> bool:
+        try:
+            return bool(
+                proposal.thread and not await bot.history.message(proposal.channel, proposal.thread, patient=False)
+            )
+        except SlackError:  # not worth a delay: the outbox checks where a post lands
+            return False
+
+    allowed, channel, gone = await asyncio.gather(
+        audience.allowed(bot, sources, proposal.channel, fresh=True), destination(), thread_is_gone()
+    )
     decider = (await bot.directory.person(proposal.decided_by)).name if proposal.decided_by else ""
-    return Facts(allowed, channel.shared, channel.dm_with, gone, decider)
+    return Facts(frozenset(allowed), channel.shared, channel.dm_with, gone, decider)
 
 
 def _decide(tx: Tx, bot: Bot, number: int, kin: Sequence[int], facts: Facts, approvers: list[str] | None) -> None:
