@@ -156,14 +156,6 @@ async def test_a_card_visibly_expires_and_its_owner_can_still_read_the_result(te
     assert job.result in await team.slack.command("why R1")
 
 
-async def test_a_draft_sent_late_says_when_it_was_written(team):
-    job, card = await asking(team)
-    await team.idle()
-    await team.advance(7200)
-    await team.slack.click(card, "Approve")
-    assert "written" in await team.slack.expect(job.result, thread=job.message)
-
-
 @pytest.mark.parametrize("how", ["earned", "pinned"])
 async def test_the_footer_withdraws_trust_for_the_owner_and_not_for_a_bystander(unstarted, how):
     team = await unstarted.start(trust_after=1)
@@ -228,6 +220,26 @@ async def test_with_no_approver_who_can_read_it_the_result_is_denied_and_its_own
     job = await team.come_back(in_seconds=0, channel=slack.private)
     await slack.expect("no approver", to=slack.member)
     assert not slack.posts(job.result)
+
+
+async def test_a_reminder_in_ones_own_dm_needs_no_approval_even_if_it_speaks_of_a_mass_mention(team):
+    slack = team.slack
+    await team.come_back(in_seconds=0, say="tell <!here> about lunch", channel=slack.dm_of(slack.member))
+    assert "!here" not in (await slack.expect("Sent as asked", to=slack.member)).pings
+
+
+async def test_an_approval_does_not_carry_over_to_a_channel_that_was_shared_while_the_post_was_held(team):
+    slack = team.slack
+    job, card = await asking(team)
+    await slack.command("pause all", by=slack.admin)
+    await slack.click(card, "Approve")
+    await team.idle()
+    assert "but held" in card
+    slack.change_id(slack.general)
+    await team.idle()
+    await slack.command("resume all", by=slack.admin)
+    await slack.click(await team.card(job), "Approve")
+    await slack.expect(job.result, thread=job.message)
 
 
 async def test_a_newly_named_approver_gets_the_waiting_card_and_blocking_closes_it(team):

@@ -40,7 +40,8 @@ async def test_quiet_hours_in_the_admins_zone_hold_all_but_what_is_urgent_or_due
     assert not slack.posts(held.result) and slack.posts(urgent.result)
     assert slack.posts("stand up", after=fixed.answer)
     await team.advance(4 * HOUR)
-    assert len(slack.posts(held.result, thread=held.message)) == 1
+    (late,) = slack.posts(held.result, thread=held.message)
+    assert "written" in late and "written" not in slack.posts(urgent.result)[0]
 
 
 async def test_a_card_and_its_send_count_once_and_work_over_a_limit_waits_its_turn(unstarted):

@@ -26,7 +26,14 @@ WHY = "why"
 ENTRIES = 7  # with a part of a draft, they have to fit in one message
 
 _PUBLISHED = (State.DONE, State.BUNDLED)
-_WOKE: dict[str, str] = {"": "and is at work", Ending.FINISHED: "and wrote a result", Ending.QUIET: "and stayed quiet"}
+_ENDINGS: dict[str, str] = {
+    "": "is at work",
+    Ending.QUIET: "stayed quiet",
+    Ending.CUT_OFF: "was cut off",
+    Ending.STUCK: "got stuck",
+    Ending.STOPPED: "was stopped",
+    Ending.AWAITING: "awaits a verdict on a tool call",
+}
 _STATES: dict[str, str] = {
     State.PROPOSED: "awaits a verdict",
     State.HELD: "is held",
@@ -50,14 +57,7 @@ async def _of_reentry(bot: Bot, viewer: Person, number: int) -> Reply:
     reentry, wakes, results, cost = await bot.db.read(_past, number)
     sources = {reentry.channel, *reentry.sources, *(source for run in wakes for source in run.sources)}
     await _check_readable(bot, viewer, f"R{number}", sources)
-    events = [
-        (
-            run.started_at,
-            f"woke for {dollars(run.cost)}, {_WOKE.get(run.outcome) or run.outcome.replace('_', ' ')}",
-            run.reason,
-        )
-        for run in wakes
-    ]
+    events = [(run.started_at, _woke(run), run.reason) for run in wakes]
     events += [(each.created_at, f"P{each.id} {_became(each)}", each.reason) for each in results]
     lines = [f"{blocks.when(at, viewer.zone)}  {_with(bot, what, reason, 160)}" for at, what, reason in sorted(events)]
     status = _with(bot, f"*{reentry.status.capitalize()}*", reentry.reason, 200)
@@ -81,6 +81,10 @@ def _past(tx: Tx, number: int) -> tuple[Reentry, Sequence[Run], Sequence[Proposa
         raise Refused(f"There is no R{number}.")
     wakes, results = runs.of_reentry(tx, number, ENTRIES), proposals.of_reentry(tx, number, ENTRIES)
     return reentry, wakes, results, sum(runs.costs(tx, reentry.task_id))
+
+
+def _woke(run: Run) -> str:
+    return f"woke ({dollars(run.cost)}) and {_ENDINGS.get(run.outcome) or run.outcome}"
 
 
 def _became(proposal: Proposal) -> str:

@@ -44,7 +44,7 @@ def trust_in(tx: Tx, bot: Bot, rules: Rules, action: str, owner: str = "", task:
 def as_value(proposal: Proposal, facts: Facts) -> kernel.Proposal:
     destructive = kernel.why_destructive(
         elsewhere=proposal.action == POST and not proposal.task_id.startswith(f"{proposal.channel}:"),
-        mass=mass_mention(proposal.text),
+        mass=_pings_many(proposal.channel, proposal.text),
         shared=facts.shared,
         tool=proposal.destructive_tool,
     )
@@ -59,6 +59,11 @@ def as_value(proposal: Proposal, facts: Facts) -> kernel.Proposal:
         vouched=proposal.vouched,
         own_dm=facts.dm_with == proposal.owner,
     )
+
+
+def _pings_many(channel: str, text: str) -> bool:
+    """In a DM there is no crowd to notify, and the mention goes out defused."""
+    return not is_dm(channel) and mass_mention(text)
 
 
 def take(tx: Tx, bot: Bot, proposal: Proposal, facts: Facts) -> Snapshot:
@@ -93,7 +98,7 @@ def forecast(tx: Tx, bot: Bot, reentry: Reentry) -> Verdict:
     """What the kernel would say of a re-entry's result, holds aside."""
     result = kernel.Proposal(
         action=REPLY,
-        destructive=kernel.why_destructive(mass=mass_mention(reentry.say), shared=reentry.shared),
+        destructive=kernel.why_destructive(mass=_pings_many(reentry.channel, reentry.say), shared=reentry.shared),
         vouched=bool(reentry.say) and reentry.from_turn,
         own_dm=is_dm(reentry.channel),
     )

@@ -51,6 +51,8 @@ def _allow(tx: Tx, bot: Bot, proposal: Proposal, decider: str) -> None:
 
 
 def _ask(tx: Tx, bot: Bot, proposal: Proposal, approvers: Sequence[str]) -> None:
+    # An earlier approval is void if the payload has changed since, as when its channel got a new id.
+    proposal.choice, proposal.decided_by, proposal.decided_at, proposal.approved_digest = "", "", None, None
     proposals.move(tx, proposal, State.ASKING)
     proposal.expires_at = tx.now + bot.settings.approval_ttl_seconds
     tx.enqueue("expire_card", proposal.id, at=proposal.expires_at)
