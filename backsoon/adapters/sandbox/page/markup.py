@@ -66,6 +66,8 @@ class Reader:
         for node in nodes(message.blocks):
             if node.get("type") in ("markdown", "mrkdwn"):
                 shown.append((self.markdown if node["type"] == "markdown" else self.mrkdwn)(node["text"]))
+            elif node.get("type") == "header":
+                shown.append(escape(self.plain(node["text"]["text"])))
         html = "\n".join([*shown, escape(" ".join(f"[{label}]" for label in message.buttons))])
         return [text for line in html.replace("<li>", "- ").splitlines() if (text := Markup(line).striptags())]
 
