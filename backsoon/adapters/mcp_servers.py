@@ -103,8 +103,10 @@ class _Link:
             async with asyncio.timeout(self.timeout):
                 result = await client.call_tool(tool.own_name, arguments)
         except Exception as error:
-            refused = isinstance(error, mcp.MCPError) and error.code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
-            if not refused and not isinstance(error, TimeoutError):  # other calls may be under way on a slow server
+            code = error.code if isinstance(error, mcp.MCPError) else None
+            refused = code in (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+            # A server that is slow, or that reports a fault, may have other calls under way.
+            if not (refused or code == types.INTERNAL_ERROR or isinstance(error, TimeoutError)):
                 over.set()
             return OutsideResult(self._explain(error), failed=True, unknown=not refused)
         text = _text_of(result)

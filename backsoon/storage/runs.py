@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sqlalchemy import bindparam
 from sqlmodel import col, insert, select, update
 
 from backsoon.policies.runs import Ending, RunState
@@ -11,20 +12,28 @@ from backsoon.storage.tables import Prefix, Run, Step
 
 # Others write these while a run goes on.
 _NOT_THE_LOOPS = {"id", "task_id", "stream", "feedback"}
+_ADD_RUN, _ADD_STEP = insert(Run), insert(Step)
+_UPDATE = update(Run).where(
+    col(Run.id) == bindparam("run"), col(Run.length) == bindparam("stored"), col(Run.state) == RunState.RUNNING
+)
+_STATE = select(Run.state).where(Run.id == bindparam("run"))
+_RUNNING = select(Run).where(
+    Run.task_id == bindparam("task"), Run.state == RunState.RUNNING, col(Run.parent_id).is_(None)
+)
 
 
 def save(tx: Tx, run: Run, messages: Sequence[Json], stored: int | None) -> bool:
     """Stores a run and the end of its transcript. Fails if it was stopped, or another worker has taken it further."""
     connection, values = tx.connection(), run.model_dump() | {"length": len(messages)}
     if stored is None:
-        connection.execute(insert(Run), values)
+        connection.execute(_ADD_RUN, values)
     else:
-        mine = update(Run).where(col(Run.id) == run.id, col(Run.length) == stored, col(Run.state) == RunState.RUNNING)
-        if not connection.execute(mine, {name: values[name] for name in values.keys() - _NOT_THE_LOOPS}).rowcount:
+        changes = {name: values[name] for name in values.keys() - _NOT_THE_LOOPS}
+        if not connection.execute(_UPDATE, changes | {"run": run.id, "stored": stored}).rowcount:
             return False
     steps = [{"run_id": run.id, "position": n, "message": messages[n]} for n in range(stored or 0, len(messages))]
     if steps:
-        connection.execute(insert(Step), steps)
+        connection.execute(_ADD_STEP, steps)
     return True
 
 
@@ -38,8 +47,7 @@ def load(tx: Tx, run: Run) -> tuple[Prefix, list[Json]]:
 
 
 def running(tx: Tx, task: str) -> Run | None:
-    query = select(Run).where(Run.task_id == task, Run.state == RunState.RUNNING, col(Run.parent_id).is_(None))
-    return tx.exec(query).first()
+    return tx.exec(_RUNNING, params={"task": task}).first()
 
 
 def running_for(tx: Tx, owner: str, channel: str) -> list[Run]:
@@ -48,7 +56,7 @@ def running_for(tx: Tx, owner: str, channel: str) -> list[Run]:
 
 
 def is_running(tx: Tx, run: str) -> bool:
-    return tx.exec(select(Run.state).where(Run.id == run)).first() == RunState.RUNNING
+    return tx.connection().execute(_STATE, {"run": run}).scalar() == RunState.RUNNING
 
 
 def was_stopped(tx: Tx, run: str | None) -> bool:

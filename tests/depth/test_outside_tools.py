@@ -7,7 +7,7 @@ import pytest
 from aiohttp.test_utils import unused_port
 
 from backsoon.adapters import mcp_servers
-from backsoon.adapters.sandbox.model import call, say
+from backsoon.adapters.sandbox.model import BAD_KEY, call, say
 from backsoon.storage.tables import Audit, Proposal, Run
 from tests.support import mcp_process
 
@@ -114,6 +114,26 @@ async def test_a_call_that_is_stopped_midway_is_reported_as_unknown(start, effec
     team.slack.say("stop", thread=job.message)
     await team.slack.expect("may or may not", thread=job.message)
     assert [proposal.state for proposal in await team.rows(Proposal)] == ["unknown"]
+
+
+async def test_stopping_a_paused_run_withdraws_its_card(start, effects):
+    team = await start()
+    job = await team.ask(create("unwanted"), wait=False)
+    await team.slack.expect("needs approval", thread=job.message)
+    team.slack.say("stop", thread=job.message)
+    await team.idle()
+    assert not team.slack.posts(to=team.slack.approver, button="Approve") and not effects()
+    assert [run.outcome for run in await team.rows(Run)] == ["stopped"] and len(job.requests) == 1
+
+
+async def test_the_retry_of_a_failed_wake_does_not_repeat_a_call_on_trust(start, effects):
+    team = await start()
+    await team.trust(action=CREATE)
+    await team.come_back(in_seconds=0, on_wake=lambda request: BAD_KEY if request.tool_results else create("once"))
+    await team.slack.expect("try again", to=team.slack.member)
+    await team.advance(3600)
+    await team.slack.expect("may have done the same", to=team.slack.approver, button="Approve")
+    assert effects() == ["create once"]
 
 
 async def test_a_paused_run_does_not_go_on_once_its_sources_are_out_of_reach(start, server, effects):

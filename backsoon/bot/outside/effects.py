@@ -20,7 +20,7 @@ from backsoon.policies.outside import OutsideResult
 from backsoon.policies.runs import Ending, Result, RunState
 from backsoon.policies.schedule import Status
 from backsoon.policies.trust import TOOL_PREFIX
-from backsoon.policies.types import Json, Refused
+from backsoon.policies.types import MINUTE, Json, Refused
 from backsoon.storage import audit, proposals, runs, tasks
 from backsoon.storage.database import Tx
 from backsoon.storage.deliveries import Kind
@@ -127,9 +127,12 @@ async def settle_call(bot: Bot, number: int) -> None:
 
     def settle(tx: Tx) -> None:
         proposal = tx.get_one(Proposal, number)
-        if proposal.state == State.ALLOWED:
+        if proposal.state != State.ALLOWED:
+            _finish(tx, bot, number, INTERRUPTED)
+        elif proposal.run_id and runs.is_running(tx, proposal.run_id):  # its job failed, and is to be tried again
+            tx.enqueue("settle_call", number, at=tx.now + MINUTE, lane=proposal.task_id)
+        else:
             proposals.move(tx, proposal, State.DENIED, "its run ended before it could be made")
-        _finish(tx, bot, number, INTERRUPTED)
 
     await bot.db.write(settle)
 

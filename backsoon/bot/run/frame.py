@@ -28,6 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 BEARINGS = TypeAdapter(Bearings)
+_NO_PREFIX = Prefix(id="")
 SUBAGENT_SHARE = 0.8  # of its parent's bounds, so that the parent has room to use what it finds
 
 
@@ -45,7 +46,7 @@ class Frame:
     task: Task
     run: Run
     owner: Person
-    prefix: Prefix = field(default_factory=lambda: Prefix(id=""))
+    prefix: Prefix = field(default_factory=lambda: _NO_PREFIX)
     messages: list[Json] = field(default_factory=list)
     stored: int | None = None  # how many of the messages are; None until the run itself is
     ledger: Ledger = field(default_factory=Ledger)  # as much of the task's as this run may see
@@ -156,8 +157,8 @@ class Frame:
         """Stores the run and does `work` in one transaction, or neither."""
         self.run.elapsed, self._clock = self.elapsed, time.monotonic()
         # What has been seen can be large, and is worked out again from the transcript.
-        bearings = BEARINGS.dump_python(self.bearings, mode="json", exclude={"course": {"seen"}})
-        self.run.depth = {} if self.run.state == RunState.ENDED else bearings
+        ended = self.run.state == RunState.ENDED
+        self.run.depth = {} if ended else BEARINGS.dump_python(self.bearings, mode="json", exclude={"course": {"seen"}})
         deferred, self._deferred, messages = self._deferred, [], self.messages[:]
 
         def both(tx: Tx) -> T:
