@@ -87,9 +87,13 @@ def dollars(amount: float) -> str:
 
 def preview(markdown: str) -> str:
     """One short line of mrkdwn for a notification. Only mentions of a person or a channel stay live."""
-    opening = safe(markdown)[: PREVIEW_CHARS * 10]
-    line = clip(" ".join(_MARKUP.sub("", _LINK.sub(r"\1", opening)).split()), PREVIEW_CHARS)
-    return inert(line) or "…"
+    return inert(clip(opening(markdown), PREVIEW_CHARS)) or "…"
+
+
+def opening(markdown: str, secrets: Iterable[str] = ()) -> str:
+    """The start of a text as one safe line, without its markup."""
+    start = safe(markdown, secrets)[: PREVIEW_CHARS * 10]
+    return " ".join(_MARKUP.sub("", _LINK.sub(r"\1", start)).split())
 
 
 def _defuse(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqlalchemy import bindparam
-from sqlmodel import col, insert, select, update
+from sqlmodel import col, func, insert, select, update
 
 from backsoon.policies.runs import Ending, RunState
 from backsoon.policies.types import Json
@@ -102,6 +102,11 @@ def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Run]:
     """Latest first."""
     query = select(Run).where(Run.reentry_id == reentry, col(Run.parent_id).is_(None))
     return tx.exec(query.order_by(col(Run.started_at).desc()).limit(most)).all()
+
+
+def cost_of(tx: Tx, task: str) -> float:
+    """A run's cost includes its subagents'."""
+    return tx.exec(select(func.sum(Run.cost)).where(Run.task_id == task, col(Run.parent_id).is_(None))).one() or 0
 
 
 def costs(tx: Tx, task: str) -> Sequence[float]:

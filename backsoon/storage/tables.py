@@ -81,7 +81,11 @@ class Signal(SQLModel, table=True):
 
 
 class Run(SQLModel, table=True):
-    __table_args__ = (Index("ix_run_task_state", "task_id", "state"), Index("ix_run_state_owner", "state", "owner"))
+    __table_args__ = (
+        Index("ix_run_task_state", "task_id", "state"),
+        Index("ix_run_state_owner", "state", "owner"),
+        Index("ix_run_reentry_started", "reentry_id", "started_at"),
+    )
 
     id: str = Field(primary_key=True)
     task_id: str
@@ -93,7 +97,7 @@ class Run(SQLModel, table=True):
     prefix: str
     parent_id: str | None = None
     signal_id: int | None = None
-    reentry_id: int | None = Field(default=None, index=True)
+    reentry_id: int | None = None
     action: str = "reply"  # the scope of a background run's result
     sources: list[str] = json_of(list)
     stream: str = ""  # the ts of its live message in Slack
@@ -212,14 +216,19 @@ class Match(SQLModel, table=True):
 class Proposal(SQLModel, table=True):
     """Something unprompted that would reach outward, and where the kernel left it."""
 
-    __table_args__ = (Index("ix_proposal_state_channel", "state", "channel"), NEVER_REUSE_IDS)
+    __table_args__ = (
+        Index("ix_proposal_state_channel", "state", "channel"),
+        Index("ix_proposal_owner_state", "owner", "state"),
+        Index("ix_proposal_task_state", "task_id", "state"),
+        NEVER_REUSE_IDS,
+    )
 
     id: int = Field(default=None, primary_key=True)
     key: str = Field(unique=True)  # (run, tool call or final answer), in every state
-    task_id: str = Field(index=True)
+    task_id: str
     run_id: str | None = None
     reentry_id: int | None = Field(default=None, index=True)
-    owner: str = Field(index=True)
+    owner: str
     action: str
     channel: str  # the destination, and the scope's channel
     thread: str | None = None

@@ -77,6 +77,10 @@ async def measure(team, name, act, prepare=None):
 
 async def in_slack(team):
     slack, admin = team.slack, team.slack.admin
+
+    def take_back():
+        return slack.command(f"handoff all {admin.mention}")
+
     print(f"{'':30} {'cold ms':>7} {'warm ms':>7} {'cold':>6} {'warm':>5}  Slack calls")
     for text in COMMANDS:
         typed = text.format(private=slack.private.mention, admin=admin.mention)
@@ -84,6 +88,10 @@ async def in_slack(team):
     numbers = iter(range(2, 50))
     await measure(team, "cancel", lambda: slack.command(f"cancel {next(numbers)}", by=admin))
     await measure(team, "handoff", lambda: slack.command(f"handoff {next(numbers)} {slack.member.mention}", by=admin))
+    await measure(
+        team, "handoff all", lambda _: slack.command(f"handoff all {slack.member.mention}", by=admin), take_back
+    )
+    await take_back()
     await measure(team, "App Home", lambda: slack.open_home(admin))
 
     async def wake(channel=None):

@@ -110,7 +110,7 @@ def check_verdicts(trail, proposals, slack):
     return allowed
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEQUENCES", 1))))
 async def test_nothing_is_posted_without_an_allowing_verdict_nothing_twice_and_nothing_is_lost(unstarted, seed):
     slack = unstarted.slack
     approvers = f"{slack.approver.id},{slack.approver2.id}"

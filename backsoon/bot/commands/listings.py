@@ -14,7 +14,7 @@ from backsoon.bot.governance.approvers import shown_by
 from backsoon.bot.reentry import receipts
 from backsoon.policies.commands import Asked
 from backsoon.policies.kernel import State
-from backsoon.policies.output import escape
+from backsoon.policies.output import escape, opening
 from backsoon.policies.trust import Pin
 from backsoon.policies.types import Json, Person, Refused
 from backsoon.storage import listings, scopes
@@ -145,7 +145,7 @@ def _channel(tx: Tx, bot: Bot, viewer: Person, page: Page) -> list[Row]:
 
 def _proposal(bot: Bot, proposal: Proposal, status: str, button: Json) -> Row:
     text = f"*P{proposal.id}* · `{escape(proposal.action)}` in {place(proposal.channel)} · {status}"
-    section = blocks.section(f"{text}\n{quoted(bot, cards.draft(proposal).replace('`', ''), 100)}", button)
+    section = blocks.section(f"{text}\n{quoted(bot, opening(cards.draft(proposal), bot.secrets), 100)}", button)
     return Row(proposal.id, shown_by(proposal), [section])
 
 

@@ -80,7 +80,7 @@ def _past(tx: Tx, number: int) -> tuple[Reentry, Sequence[Run], Sequence[Proposa
     if not (reentry := tx.get(Reentry, number)):
         raise Refused(f"There is no R{number}.")
     wakes, results = runs.of_reentry(tx, number, ENTRIES), proposals.of_reentry(tx, number, ENTRIES)
-    return reentry, wakes, results, sum(runs.costs(tx, reentry.task_id))
+    return reentry, wakes, results, runs.cost_of(tx, reentry.task_id)
 
 
 def _woke(run: Run) -> str:

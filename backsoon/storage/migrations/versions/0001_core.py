@@ -133,10 +133,10 @@ def upgrade() -> None:
     )
     op.create_index("ix_proposal_counted_at", "proposal", ["counted_at"])
     op.create_index("ix_proposal_created_at", "proposal", ["created_at"])
-    op.create_index("ix_proposal_owner", "proposal", ["owner"])
+    op.create_index("ix_proposal_owner_state", "proposal", ["owner", "state"])
     op.create_index("ix_proposal_reentry_id", "proposal", ["reentry_id"])
     op.create_index("ix_proposal_state_channel", "proposal", ["state", "channel"])
-    op.create_index("ix_proposal_task_id", "proposal", ["task_id"])
+    op.create_index("ix_proposal_task_state", "proposal", ["task_id", "state"])
     op.create_table(
         "reentry",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -226,7 +226,7 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.Float(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_run_reentry_id", "run", ["reentry_id"])
+    op.create_index("ix_run_reentry_started", "run", ["reentry_id", "started_at"])
     op.create_index("ix_run_started_at", "run", ["started_at"])
     op.create_index("ix_run_state_owner", "run", ["state", "owner"])
     op.create_index("ix_run_task_state", "run", ["task_id", "state"])
