@@ -33,8 +33,13 @@ def unsure(course: Course, plan: Plan) -> bool:
     return course.stalls > 0 or (course.steps == 0 and course.difficulty >= HARD_START)
 
 
+def first_count(course: Course, rules: BreadthRules) -> int:
+    """A run that has looked and found nothing at all gets one round, at full width: it is most likely a dead end."""
+    return rules.max_candidates if _found_nothing(course) else rules.candidates
+
+
 def widening(course: Course, scored: Sequence[Candidate], widenings: int, rules: BreadthRules) -> int:
-    """How many more candidates to ask for. A run that has looked and found nothing at all gets none."""
+    """How many more candidates to ask for."""
     if widenings >= rules.rounds or best(scored).score >= rules.confidence or _found_nothing(course):
         return 0
     room = max(0, rules.max_candidates - len(scored))

@@ -54,7 +54,7 @@ async def test_it_widens_to_six_in_two_rounds_scoring_only_the_new(team):
 @pytest.mark.parametrize("score", [0.1, 0.5, 0.9])
 async def test_a_dead_end_takes_five_calls_whatever_the_scores(team, score):
     _, kinds, _ = await wake(team, {}, dict.fromkeys(range(9), score))
-    assert kinds == ["step", "step", "propose 3", "score", "step"]
+    assert kinds == ["step", "step", "propose 6", "score", "step"]
 
 
 async def test_a_hard_start_is_weighed_in_the_background_but_never_in_a_turn(team):

@@ -32,7 +32,7 @@ def is_due(frame: Frame) -> bool:
 
 async def choose(frame: Frame) -> ModelResponse:
     course, rules = frame.bearings.course, _rules(frame)
-    first = await frame.ask_aside(PROPOSE.format(count=rules.candidates))
+    first = await frame.ask_aside(PROPOSE.format(count=breadth.first_count(course, rules)))
     if first.stop == "pause_turn":  # a paused turn can go on only from the very request that began it
         return await frame.ask()
     actions = _actions(frame, first)
