@@ -6,10 +6,10 @@ BIN := $(VENV)/bin
 EXTRAS ?=
 BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__' tests/bench/*.py)))
 
-.PHONY: demo run test lint bench constraints
+.PHONY: demo setup doctor run test lint bench constraints
 
-demo: $(VENV)/has-base
-	@$(BIN)/backsoon demo
+demo setup doctor: $(VENV)/has-base $(EXTRAS:%=$(VENV)/has-%)
+	@$(BIN)/backsoon $@
 
 run: $(VENV)/has-base $(EXTRAS:%=$(VENV)/has-%)
 	@$(BIN)/backsoon serve

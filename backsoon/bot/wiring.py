@@ -13,21 +13,22 @@ from backsoon.adapters.slack.api import Api, SlackError
 from backsoon.adapters.slack.client import Slack, identify
 from backsoon.adapters.slack.directory import Directory
 from backsoon.adapters.slack.history import History
-from backsoon.bot import catch_up, orientation
+from backsoon.bot import orientation
 from backsoon.bot.commands import install as slash
 from backsoon.bot.context import Bot
-from backsoon.bot.diagnosis import database_trouble, slack_trouble
 from backsoon.bot.governance import install as governance
-from backsoon.bot.hearing import Hearing
 from backsoon.bot.instructions import install as instructions
-from backsoon.bot.intake import Intake
-from backsoon.bot.limits import CommandRate
-from backsoon.bot.listening import listen
+from backsoon.bot.intake import catch_up
+from backsoon.bot.intake.admitting import Intake
+from backsoon.bot.intake.hearing import Hearing
+from backsoon.bot.intake.limits import CommandRate
+from backsoon.bot.intake.listening import listen
 from backsoon.bot.memory import install as memory
 from backsoon.bot.missions import install as missions
+from backsoon.bot.operations.diagnosis import database_trouble, slack_trouble
+from backsoon.bot.operations.retention import keep_forgetting
 from backsoon.bot.outbox import drawing, sending
 from backsoon.bot.reentry import install as reentry
-from backsoon.bot.retention import keep_forgetting
 from backsoon.bot.run import answer, request, turn
 from backsoon.bot.run import install as depth
 from backsoon.bot.settings import Settings

@@ -107,8 +107,3 @@ def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Run]:
 def cost_of(tx: Tx, task: str) -> float:
     """A run's cost includes its subagents'."""
     return tx.exec(select(func.sum(Run.cost)).where(Run.task_id == task, col(Run.parent_id).is_(None))).one() or 0
-
-
-def costs(tx: Tx, task: str) -> Sequence[float]:
-    """Of each of a task's runs. A run's cost includes its subagents'."""
-    return tx.exec(select(Run.cost).where(Run.task_id == task, col(Run.parent_id).is_(None))).all()

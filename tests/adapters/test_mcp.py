@@ -7,7 +7,7 @@ from aiohttp.test_utils import unused_port
 
 from backsoon.adapters import mcp_servers
 from backsoon.adapters.mcp_servers import McpServers, list_tools
-from backsoon.bot.mcp_config import read_servers
+from backsoon.bot.settings.mcp_config import read_servers
 from backsoon.policies.outside import Access, OutsideTool, Server, find
 from backsoon.policies.types import Channel, Refused
 from tests.support.mcp_process import SCRIPT, serving

@@ -16,7 +16,7 @@ from contextlib import closing
 from pathlib import Path
 
 from backsoon.adapters.sandbox.model import call
-from backsoon.bot.logs import configure_logging
+from backsoon.bot.operations.logs import configure_logging
 from backsoon.bot.settings import Settings
 from backsoon.policies.types import DAY
 from backsoon.storage.database import Database

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from backsoon.adapters.sandbox import with_agent_pane
 from backsoon.adapters.sandbox.model import call, say, slowly
+from backsoon.adapters.slack.manifest import read_manifest
 from backsoon.bot.run import progress
 from tests.support.team import assembled
 
@@ -110,7 +110,7 @@ async def test_a_stream_left_by_a_crash_or_a_stop_is_finished(streaming):
 
 
 async def test_the_agent_pane_shows_a_status_and_its_stop_button_works(tmp_path):
-    async with assembled(f"sqlite:///{tmp_path}/bot.db", manifest=with_agent_pane()) as team:
+    async with assembled(f"sqlite:///{tmp_path}/bot.db", manifest=read_manifest(agent_pane=True)) as team:
         await team.start(agent_view=True, working_after_seconds=0)
         team.fallback = lambda _: asyncio.Future()
         question = team.slack.dm("think hard")

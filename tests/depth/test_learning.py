@@ -1,4 +1,4 @@
-from backsoon.bot.calibrating import write_calibration
+from backsoon.bot.cli.calibrating import write_calibration
 from backsoon.bot.run.learning import recalibrate
 from backsoon.storage.tables import Run
 from tests.bench.calibration import shaped

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from backsoon.bot.records import export_audit, write_report
+from backsoon.bot.cli.records import export_audit, write_report
 from backsoon.bot.settings import Settings
 from backsoon.policies.types import Refused
 from backsoon.storage.database import Database

@@ -6,7 +6,7 @@ from itertools import count, pairwise
 import pytest
 
 from backsoon.adapters.sandbox.model import BAD_KEY, call, say
-from backsoon.bot.retention import forget_older_than
+from backsoon.bot.operations.retention import forget_older_than
 from backsoon.policies.types import DAY, HOUR, MINUTE
 from backsoon.storage.memory_tables import Mission, Question
 from backsoon.storage.tables import Proposal, Run

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from backsoon.adapters.sandbox import Sandbox
-from backsoon.adapters.sandbox.installation import load_manifest
 from backsoon.adapters.sandbox.model import SimulatedModel
-from backsoon.bot.doctor import Doctor
+from backsoon.adapters.slack.manifest import read_manifest
+from backsoon.bot.cli.doctor import Doctor
 from backsoon.bot.settings import parse_settings
 from tests.support.postgres import free_port
 
@@ -39,7 +39,7 @@ async def test_a_sound_installation_passes_and_is_left_as_it_was(examine, tmp_pa
 
 
 async def test_each_fault_is_named_with_its_fix_and_no_secret(examine, tmp_path):
-    manifest = load_manifest()
+    manifest = read_manifest()
     manifest["oauth_config"]["scopes"]["bot"].remove("files:read")
     servers = {
         "typo": {"command": sys.executable, "args": [MCP_SERVER], "read": ["look_up"]},

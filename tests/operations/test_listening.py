@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from slack_sdk.signature import SignatureVerifier
 
 from backsoon.adapters.slack.transport import MOST_EVENT_BYTES
-from backsoon.bot import monitoring
+from backsoon.bot.operations import monitoring
 from backsoon.policies.types import Refused
 from tests.support.deployment import fetch
 from tests.support.postgres import free_port
@@ -127,8 +127,8 @@ async def test_a_person_who_asks_too_fast_is_told_once_and_nobody_else_is_slowed
     assert not any(job.requests for job in skipped)
     assert len(slack.posts("at most 2 requests a minute", to=slack.member)) == 1
 
-    answers = [await slack.command("help") for _ in range(3)] + [await slack.command("help", by=slack.member2)]
-    assert ["at most 2 commands" in answer for answer in answers] == [False, False, True, False]
+    people = [slack.member] * 3 + [slack.member2]
+    assert ["at most 2 commands" in await slack.command("help", by=by) for by in people] == [False, False, True, False]
     await team.advance(61)
     await team.ask()
 

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy
 import structlog
 
-from backsoon.bot.logs import configure_logging
+from backsoon.bot.operations.logs import configure_logging
 from backsoon.bot.settings import Settings
 
 PRIVATE = "the merger closes on Friday"
@@ -49,7 +49,7 @@ def test_an_exception_is_logged_by_type_and_place_without_the_text_that_it_quote
 
 
 def test_a_library_line_keeps_its_opening_words_and_loses_the_payload(logged):
-    logging.getLogger("slack_bolt.AsyncApp").warning(f"Unhandled request ({{'text': '{PRIVATE}'}})")
+    logging.getLogger("slack_bolt.AsyncApp").error(f"Unhandled request ({{'text': '{PRIVATE}'}})")
     logging.getLogger("dbos").error("Step failed: %s", PRIVATE, exc_info=ValueError(PRIVATE))
     logging.getLogger("mcp.client").error(PRIVATE)
     logging.getLogger("anthropic").debug(PRIVATE)

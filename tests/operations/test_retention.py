@@ -2,7 +2,7 @@ import pytest
 from sqlmodel import SQLModel
 
 from backsoon.adapters.sandbox.model import call
-from backsoon.bot.retention import forget_older_than
+from backsoon.bot.operations.retention import forget_older_than
 from backsoon.policies.types import DAY
 from backsoon.storage.tables import Audit
 from tests.support.team import assembled

@@ -10,8 +10,8 @@ import yaml
 from click.testing import CliRunner
 
 from backsoon.bot.cli import main
+from backsoon.bot.cli.setup import OPT_INS
 from backsoon.bot.settings import load_settings
-from backsoon.bot.setup import OPT_INS
 from backsoon.policies.types import Feature
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +52,16 @@ def test_setup_run_again_keeps_what_was_saved_and_can_switch_to_http_mode(env_fi
     settings = load_settings(env_file, {})
     assert (settings.trust_after, settings.port, settings.socket_mode, settings.features) == (5, 3000, False, set())
     assert settings.secrets == ("xoxb-old", "signing", "key") and env_file.read_text().startswith("# ours\n")
+
+
+def test_the_agent_pane_goes_into_both_the_manifest_and_the_settings(env_file):
+    result = set_up(env_file, "xoxb-made-up", "xapp-made-up", "key", "", "", options=["--agent-pane"])
+    assert "agent_view" in linked_manifest(result.output)["features"]
+    assert load_settings(env_file, {}).agent_view
+
+
+def test_the_program_has_every_documented_command():
+    assert set(main.commands) == {"serve", "demo", "setup", "doctor", "report", "audit", "backup", "calibrate"}
 
 
 def test_setup_given_up_halfway_changes_nothing(env_file):

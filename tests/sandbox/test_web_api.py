@@ -7,7 +7,8 @@ import pytest
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from backsoon.adapters.sandbox import Sandbox, with_agent_pane
+from backsoon.adapters.sandbox import Sandbox
+from backsoon.adapters.slack.manifest import read_manifest
 
 KEYED = {"event_type": "sent", "event_payload": {"key": "k1"}}
 
@@ -46,7 +47,7 @@ async def test_tokens_and_scopes_come_from_the_manifest(slack, client):
 
 
 async def test_the_agent_pane_needs_its_manifest():
-    async with Sandbox(manifest=with_agent_pane()) as slack:
+    async with Sandbox(manifest=read_manifest(agent_pane=True)) as slack:
         ask = slack.dm("hello")
         await client_of(slack).agents_sessions_setStatus(
             channel_id=ask.channel.id, thread_ts=ask.ts, status="processing"

@@ -1,11 +1,6 @@
 """The app as installed: its made-up credentials, and what its manifest lets it do."""
 
-import copy
-from functools import cache
-from importlib.resources import files
 from typing import Any
-
-import yaml
 
 from backsoon.adapters.sandbox.errors import Refusal
 
@@ -27,26 +22,6 @@ EVENT_SCOPES = {
     "reaction_removed": "reactions:read",
     "user_change": "users:read",
 }
-
-
-@cache
-def _shipped() -> dict[str, Any]:
-    manifest: dict[str, Any] = yaml.safe_load(files("backsoon").joinpath("manifest.yml").read_text("utf-8"))
-    return manifest
-
-
-def load_manifest() -> dict[str, Any]:
-    """The shipped manifest, as a copy that is free to change."""
-    return copy.deepcopy(_shipped())
-
-
-def with_agent_pane() -> dict[str, Any]:
-    """The shipped manifest with Slack's agent pane switched on."""
-    manifest = load_manifest()
-    manifest["features"]["agent_view"] = {"agent_description": manifest["display_information"]["description"]}
-    manifest["oauth_config"]["scopes"]["bot"].append("assistant:write")
-    manifest["settings"]["event_subscriptions"]["bot_events"] += ["agent_session_stopped", "app_context_changed"]
-    return manifest
 
 
 class Installation:

@@ -13,10 +13,11 @@ from aiohttp.typedefs import Handler
 from backsoon.adapters.sandbox.content import Json
 from backsoon.adapters.sandbox.errors import Refusal
 from backsoon.adapters.sandbox.faults import Call, Fault, Faults, RateLimits
-from backsoon.adapters.sandbox.installation import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, TEAM, load_manifest
+from backsoon.adapters.sandbox.installation import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, TEAM
 from backsoon.adapters.sandbox.interactions import Interactions
 from backsoon.adapters.sandbox.methods import METHODS, streams
 from backsoon.adapters.sandbox.things import Event, Message
+from backsoon.adapters.slack.manifest import read_manifest
 
 LARGEST_REQUEST = 64 * 2**20  # routes mounted beside the API, such as a model's, take whole files
 LOGIN_PAGE = "<!DOCTYPE html><html><title>Sign in</title><body>Sign in to see this file.</body></html>"
@@ -41,7 +42,7 @@ class Sandbox(Interactions):
         rate_limits: bool = False,
         latency: float = 0.0,
     ) -> None:
-        super().__init__(manifest or load_manifest(), clock, ack_timeout, retry_delay)
+        super().__init__(manifest or read_manifest(), clock, ack_timeout, retry_delay)
         self.calls = []
         self.responders = {}
         self.faults = Faults()

@@ -13,7 +13,7 @@ import click
 from backsoon.adapters.sandbox.errors import Impossible
 from backsoon.bot.demo.stage import staged
 from backsoon.bot.demo.tour import Tour
-from backsoon.bot.logs import configure_logging
+from backsoon.bot.operations.logs import configure_logging
 from backsoon.bot.settings import ENV_FILE, Settings, parse_settings, read_env_file
 from backsoon.policies.types import Refused
 

@@ -5,7 +5,7 @@ from pydantic import Field
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.interactions import Click
 from backsoon.bot import audience
-from backsoon.bot.admin_words import admin_of
+from backsoon.bot.commands.orders import admin_of
 from backsoon.bot.context import Bot
 from backsoon.bot.instructions import versions
 from backsoon.bot.outbox import queue

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.interactions import Click, Reply, Submission
-from backsoon.bot import admin_words, audience
-from backsoon.bot.admin_words import admin_of
+from backsoon.bot import audience
+from backsoon.bot.commands import orders
+from backsoon.bot.commands.orders import admin_of
 from backsoon.bot.context import Bot
 from backsoon.bot.instructions import versions
 from backsoon.policies.commands import Asked
@@ -29,7 +30,7 @@ _NAMED = re.compile(r"(?:playbook\s+(\S+)\s*)?(.*)", re.DOTALL | re.IGNORECASE)
 
 
 async def command(bot: Bot, asked: Asked) -> Reply:
-    order = await admin_words.read(bot, asked, USAGES)
+    order = await orders.read(bot, asked, USAGES)
     await admin_of(bot, asked.by.id, order.channel)
     playbook, rest = _NAMED.findall(order.rest)[0]
     blank = Version(order.channel, checked_name(playbook), "", asked.by.id, sources=frozenset({order.channel}))

@@ -4,9 +4,10 @@ import re
 
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.interactions import Click, Reply
-from backsoon.bot import admin_words, audience
-from backsoon.bot.admin_words import Order, admin_of
+from backsoon.bot import audience
+from backsoon.bot.commands import orders
 from backsoon.bot.commands.listings import COMMAND
+from backsoon.bot.commands.orders import Order, admin_of
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import snapshot
 from backsoon.bot.missions import cycles
@@ -27,7 +28,7 @@ CARD_SECONDS = HOUR
 
 
 async def command(bot: Bot, asked: Asked) -> Reply:
-    order = await admin_words.read(bot, asked, USAGES)
+    order = await orders.read(bot, asked, USAGES)
     match order.verb:
         case "start":
             return await _offer(bot, asked.by, order)

@@ -54,7 +54,7 @@ def around(tx: Tx, task: str, owner: str) -> tuple[list[Reentry], str]:
     found = {
         each.id: each for each in (*reentries.of_task(tx, task, IN_THREAD), *reentries.of_owner(tx, owner, OF_OWNER))
     }
-    return list(found.values()), dollars(sum(runs.costs(tx, task)))
+    return list(found.values()), dollars(runs.cost_of(tx, task))
 
 
 async def listing(frame: Frame, listed: Sequence[Reentry]) -> str:
@@ -94,6 +94,6 @@ def story(tx: Tx, number: int) -> Story:
     ]
     entries += [(result.created_at, f"result P{result.id} is {result.state}: {result.reason}") for result in results]
     lines = [f"{local(at, reentry.zone)}: {indent(entry)}".strip() for at, entry in sorted(entries)]
-    cost = f"Its thread has cost {dollars(sum(runs.costs(tx, reentry.task_id)))} in all."
+    cost = f"Its thread has cost {dollars(runs.cost_of(tx, reentry.task_id))} in all."
     sources = {*reentry.sources, *(source for run in wakes for source in run.sources)}
     return Story(reentry, "\n".join([summary(reentry), *lines, cost]), sources)

@@ -3,9 +3,9 @@
 from functools import partial
 
 from backsoon.bot.context import Bot
-from backsoon.bot.mcp_config import read_servers
 from backsoon.bot.outside import effects, web
 from backsoon.bot.run import learning
+from backsoon.bot.settings.mcp_config import read_servers
 from backsoon.bot.tools import delegating
 from backsoon.policies.signals import Kind
 from backsoon.policies.types import Feature

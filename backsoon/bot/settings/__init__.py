@@ -17,7 +17,7 @@ from backsoon.bot.settings.connections import ConnectionSettings
 from backsoon.bot.settings.depth import DepthSettings
 from backsoon.bot.settings.memory import MemorySettings
 from backsoon.bot.settings.operations import OperationSettings
-from backsoon.bot.textfiles import read_text_file
+from backsoon.bot.settings.textfiles import read_text_file
 from backsoon.policies.types import Refused
 
 PREFIX = "BACKSOON_"

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from backsoon.adapters.charts import Chart, Series, Table, page
-from backsoon.bot.records import reading, write_page
+from backsoon.bot.cli.records import reading, write_page
 from backsoon.bot.settings import Settings
 from backsoon.policies.calibration import MIN_HELD_OUT, Calibration, RunRecord, Trial, calibrate, with_forecast
 from backsoon.policies.depth import Posture

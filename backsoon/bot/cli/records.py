@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from sqlalchemy.exc import DBAPIError
 
 from backsoon.adapters.export import write_csv, write_json_lines
-from backsoon.bot.logs import describe_error
+from backsoon.bot.operations.logs import describe_error
 from backsoon.bot.settings import Settings
 from backsoon.policies.schedule import parse_time
 from backsoon.policies.types import Refused
@@ -36,7 +36,7 @@ def export_audit(
 
 
 def write_report(settings: Settings, target: Path, days: int) -> None:
-    from backsoon.bot.report import report  # loads jinja2
+    from backsoon.bot.cli.report import report  # loads jinja2
 
     with reading(settings) as tx:
         html = report(tx, days)

@@ -33,7 +33,7 @@ def main(context: click.Context, env_file: Path | None) -> None:
 
 
 def _settings() -> "Settings":
-    from backsoon.bot.logs import configure_logging
+    from backsoon.bot.operations.logs import configure_logging
     from backsoon.bot.settings import ENV_FILE, load_settings
 
     chosen: Path | None = click.get_current_context().obj
@@ -51,7 +51,7 @@ def serve() -> None:
 
     settings = _settings()
     settings.require_credentials()  # before the slow imports
-    from backsoon.bot.serve import serve
+    from backsoon.bot.cli.serve import serve
 
     asyncio.run(serve(settings))
 
@@ -70,13 +70,14 @@ def demo(env_file: Path | None, tour: bool, page: bool | None) -> None:
 
 @main.command()
 @click.option("--url", help="For HTTP mode: the public https:// address of this bot. The default is Socket Mode.")
+@click.option("--agent-pane", is_flag=True, help="Use Slack's agent pane. Guests then cannot use the app.")
 @click.pass_obj
-def setup(env_file: Path | None, url: str | None) -> None:
+def setup(env_file: Path | None, url: str | None, agent_pane: bool) -> None:
     """Create the Slack app and write .env."""
+    from backsoon.bot.cli.setup import set_up
     from backsoon.bot.settings import ENV_FILE
-    from backsoon.bot.setup import set_up
 
-    set_up(env_file or ENV_FILE, url)
+    set_up(env_file or ENV_FILE, url, agent_pane)
 
 
 @main.command()
@@ -84,7 +85,7 @@ def doctor() -> None:
     """Check the tokens, scopes, socket, models, database, MCP servers and approvers."""
     import asyncio
 
-    from backsoon.bot.doctor import Doctor
+    from backsoon.bot.cli.doctor import Doctor
 
     examiner = Doctor(_settings())
     asyncio.run(examiner.examine())
@@ -119,7 +120,7 @@ def backup(target: Path) -> None:
 @click.option("--reentry", "reentry_id", type=click.IntRange(1, 2**31 - 1), metavar="ID", help="Only this re-entry.")
 def audit(**filters: Any) -> None:
     """Write the audit trail to standard output, oldest first."""
-    from backsoon.bot.records import export_audit
+    from backsoon.bot.cli.records import export_audit
 
     export_audit(_settings(), sys.stdout, **filters)
 
@@ -129,7 +130,19 @@ def audit(**filters: Any) -> None:
 @click.option("--days", type=click.IntRange(1, 3660), default=30, show_default=True, help="How far to look back.")
 def report(target: Path, days: int) -> None:
     """Write one HTML page with plots of cost, depth, cache hits, verdicts and trust."""
-    from backsoon.bot.records import write_report
+    from backsoon.bot.cli.records import write_report
 
     write_report(_settings(), target, days)
     click.echo(target)
+
+
+@main.command()
+@click.argument("target", type=FILE, default="backsoon-calibration.html")
+def calibrate(target: Path) -> None:
+    """Compare what was predicted of runs with what happened, and propose changes.
+
+    Prints the tables, and writes them with plots to TARGET.
+    """
+    from backsoon.bot.cli.calibrating import write_calibration
+
+    click.echo(f"{write_calibration(_settings(), target)}\n{target}")

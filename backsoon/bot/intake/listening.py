@@ -6,10 +6,10 @@ from backsoon.adapters.slack import transport
 from backsoon.adapters.slack.api import SlackError
 from backsoon.adapters.slack.manifest import EVENTS_PATH
 from backsoon.adapters.web import listening
-from backsoon.bot import catch_up
 from backsoon.bot.context import Bot
-from backsoon.bot.diagnosis import slack_trouble
-from backsoon.bot.hearing import Hearing
+from backsoon.bot.intake import catch_up
+from backsoon.bot.intake.hearing import Hearing
+from backsoon.bot.operations.diagnosis import slack_trouble
 from backsoon.policies.types import Refused
 
 
@@ -36,7 +36,7 @@ async def _open_socket(bot: Bot, app: AsyncApp, hearing: Hearing) -> None:
 
 
 async def _open_port(bot: Bot, app: AsyncApp, hearing: Hearing, port: int) -> None:
-    from backsoon.bot.monitoring import Monitor
+    from backsoon.bot.operations.monitoring import Monitor
 
     settings, monitor = bot.settings, Monitor(bot, hearing)
     secret = settings.slack_signing_secret.get_secret_value()

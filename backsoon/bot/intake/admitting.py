@@ -4,9 +4,9 @@ import asyncio
 
 from cachetools import LRUCache
 
-from backsoon.bot import limits, second_thoughts
 from backsoon.bot.batch import Batch
 from backsoon.bot.context import Bot
+from backsoon.bot.intake import limits, second_thoughts
 from backsoon.bot.run import progress, stopping
 from backsoon.policies.events import ChannelMoved, Deleted, Edited, Event, Noise, Posted, StopPressed
 from backsoon.policies.signals import Kind, classify, mentions, says_stop

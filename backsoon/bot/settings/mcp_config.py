@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from backsoon.bot.settings import ENV_FILE, read_env_file
-from backsoon.bot.textfiles import read_text_file
+from backsoon.bot.settings.textfiles import read_text_file
 from backsoon.policies.outside import Server
 from backsoon.policies.types import Json, Refused
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import structlog
 
 from backsoon.adapters.slack.api import Unavailable
-from backsoon.bot import catch_up
 from backsoon.bot.context import Bot
+from backsoon.bot.intake import catch_up
 from backsoon.policies.events import Event
 from backsoon.storage import marks
 from backsoon.storage.database import DATABASE_DOWN, Tx

@@ -16,11 +16,11 @@ from backsoon.adapters.claude import Claude
 from backsoon.adapters.slack.api import Api, SlackError
 from backsoon.adapters.slack.client import identify
 from backsoon.adapters.slack.directory import Directory
-from backsoon.adapters.slack.manifest import EVENTS_PATH, bot_scopes
+from backsoon.adapters.slack.manifest import EVENTS_PATH, bot_scopes, read_manifest
 from backsoon.adapters.slack.probes import granted_scopes, open_sockets
-from backsoon.bot.diagnosis import database_trouble, slack_trouble
-from backsoon.bot.mcp_config import read_servers
+from backsoon.bot.operations.diagnosis import database_trouble, slack_trouble
 from backsoon.bot.settings import Settings
+from backsoon.bot.settings.mcp_config import read_servers
 from backsoon.policies.model import ModelError
 from backsoon.policies.outside import Server
 from backsoon.policies.redaction import redact
@@ -100,7 +100,7 @@ class Doctor:
         return f"bot {me.user} in {me.url}"
 
     async def _scopes(self, api: Api) -> str:
-        needed = bot_scopes() | ({"assistant:write"} if self.settings.agent_view else set())
+        needed = bot_scopes(read_manifest(agent_pane=self.settings.agent_view))
         if missing := sorted(needed - await granted_scopes(api)):
             raise Refused(f"The app lacks {', '.join(missing)}. Add under OAuth & Permissions, then reinstall the app.")
         return f"all {len(needed)} that the manifest asks for"

@@ -9,8 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from backsoon.bot.batch import Batch
 from backsoon.bot.context import Bot
-from backsoon.bot.hearing import Hearing
-from backsoon.bot.logs import describe_error
+from backsoon.bot.intake.hearing import Hearing
+from backsoon.bot.operations.logs import describe_error
 from backsoon.bot.run.frame import Frame
 from backsoon.policies.runs import Result
 from backsoon.storage.database import DATABASE_DOWN, Tx

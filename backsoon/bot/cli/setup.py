@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 from dotenv.parser import parse_stream
 
-from backsoon.adapters.slack.manifest import creation_link
+from backsoon.adapters.slack.manifest import creation_link, read_manifest
 from backsoon.bot.settings import parse_settings, read_env_file
-from backsoon.bot.textfiles import read_text_file
+from backsoon.bot.settings.textfiles import read_text_file
 from backsoon.policies.types import Feature, Refused
 
 OPT_INS = {
@@ -26,18 +26,19 @@ OPT_INS = {
 }
 
 
-def set_up(path: Path, public_url: str | None = None) -> None:
+def set_up(path: Path, public_url: str | None = None, agent_pane: bool = False) -> None:
     if public_url and not public_url.startswith("https://"):
         raise Refused("--url should start with https://, because Slack sends events nowhere else.")
     if path.is_dir() or not path.parent.is_dir():
         raise Refused(f"Cannot write a file at {path}. Name another with `backsoon --env-file FILE setup`.")
     saved = read_env_file(path)
-    answers: dict[str, str] = {}
+    answers = {"BACKSOON_AGENT_VIEW": "true"} if agent_pane else {}
 
     def ask(name: str, question: str, *, secret: bool = False, default: str | None = None) -> None:
         answers[name] = _prompt(name, question, secret, saved.get(name) or default)
 
-    click.echo(f"1. Open this link, choose your workspace and create the app:\n\n{creation_link(public_url)}\n")
+    link = creation_link(read_manifest(public_url, agent_pane=agent_pane))
+    click.echo(f"1. Open this link, choose your workspace and create the app:\n\n{link}\n")
     click.echo("2. Under Install App, install it and copy the Bot User OAuth Token.")
     ask("SLACK_BOT_TOKEN", "Bot token (xoxb-...)", secret=True)
     if public_url:
@@ -58,8 +59,8 @@ def set_up(path: Path, public_url: str | None = None) -> None:
     ask("BACKSOON_APPROVERS", "Approvers' member ids, or none", default="none")
 
     _save(path, answers)
-    click.echo(f"\nSaved {path}, readable only by you. Check it with `backsoon doctor`, then start `backsoon serve`")
-    click.echo("and type `/invite @Backsoon` in a channel.")
+    click.echo(f"\nSaved {path}, readable only by you. Check it with `backsoon doctor`, and start `backsoon serve`")
+    click.echo("(in a clone: `make doctor` and `make run`). Then type `/invite @Backsoon` in a channel.")
 
 
 def _prompt(name: str, question: str, secret: bool, default: str | None) -> str:

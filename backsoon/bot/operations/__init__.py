@@ -1,0 +1,1 @@
+"""What an operator relies on: logs, health and metrics, retention, and words for what fails."""
