@@ -108,9 +108,9 @@ def translate(status: int, body: object, headers: Mapping[str, str], cost: float
         trouble = "limiting our rate" if status == 429 else "overloaded or unavailable"
         return ModelError(f"The model is {trouble}.", retryable=True, retry_after=retry_after, cost=cost)
     if status == 413 or "too long" in said:
-        return ModelError("This is more than the model can read at once.", too_long=True, cost=cost)
+        return ModelError("This is more than the model can read at once.", too_long=True, complaint=said, cost=cost)
     if status == 401:
         return ModelError("Anthropic rejected the API key. An admin should check ANTHROPIC_API_KEY.")
     if status == 404:
         return ModelError(f"Anthropic does not know that model ({said[:200]}). An admin should check BACKSOON_MODEL.")
-    return ModelError(f"Anthropic rejected the request: {said[:300]}", cost=cost)
+    return ModelError(f"Anthropic rejected the request: {said[:300]}", complaint=said, cost=cost)

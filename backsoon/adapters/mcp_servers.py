@@ -46,8 +46,10 @@ class McpServers:
             await asyncio.wait(attempts, timeout=None if patient else patience)
         return [tool for link in links for tool in link.tools]
 
-    async def call(self, server: str, name: str, arguments: Json) -> OutsideResult:
+    async def call(self, server: str, name: str, arguments: Json, *, changes: bool = False) -> OutsideResult:
         """`name` is the one that the model knows the tool by."""
+        if changes:
+            await self._links[server].check()
         return await self._links[server].call(name, arguments)
 
     async def close(self) -> None:
@@ -90,6 +92,17 @@ class _Link:
             self._holders.add(holder)
             holder.add_done_callback(self._holders.discard)
         return self.attempt
+
+    async def check(self) -> None:
+        """Drops a connection that died unnoticed, as a call sent into it would have no known outcome."""
+        over = self._over
+        if not over.is_set() and self.attempt.done() and not isinstance(client := self.attempt.result(), str):
+            try:
+                await asyncio.wait_for(client.list_tools(), self.timeout)
+            except TimeoutError:
+                pass  # it may be busy with other calls
+            except Exception:
+                over.set()
 
     async def call(self, name: str, arguments: Json) -> OutsideResult:
         attempt, over = self.connect(), self._over

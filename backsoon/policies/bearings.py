@@ -17,6 +17,7 @@ class Bearings:
     effort: Effort = USUAL_EFFORT
     window: int = 0  # the position of the first message that the model still sees
     pinned: list[tuple[int, int]] = field(default_factory=list)  # (message, block) of each summary and added request
+    withheld: list[tuple[int, int]] = field(default_factory=list)  # and of each file that the API refused
     last_resort: bool = False  # the step under way was the best of several, and nothing better is in sight
     warned_at: float | None = None  # the share of its cost or time that was spent when it was told to wrap up
     pauses: int = 0  # times that it has been resumed

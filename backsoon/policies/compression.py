@@ -12,12 +12,13 @@ from backsoon.policies.output import clip
 from backsoon.policies.transcript import indent
 from backsoon.policies.types import Json
 
+SUMMARY_CHARS = 8_000
 SUMMARISE = (
     "The steps since the first message are about to leave your context. Without calling a tool, write down what you "
-    "will need of them: each finding with its figures and link, what you tried in vain, what you have done that must "
-    "not be done again, and what comes next. Leave out what an earlier summary says."
+    f"will need of them, in at most {SUMMARY_CHARS:,} characters: what you have done that must not be done again, what "
+    "comes next, each finding with its figures and link, and what you tried in vain. Leave out what an earlier "
+    "summary says."
 )
-SUMMARY_CHARS = 8_000
 
 
 def is_full(window: Sequence[Json], budget: int) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import StrEnum
 
-from backsoon.policies.model import ToolCall, text_of
+from backsoon.policies.model import ToolCall, calls_in, text_of
 from backsoon.policies.types import Json
 
 # "No results for X" differs with every X, and would otherwise pass for new evidence each time.
@@ -69,6 +69,21 @@ def attempts_in(messages: Sequence[Json], purposes: Mapping[str, Purpose]) -> li
         for block in blocks
         if (result := results.get(block.get("id")))
     ]
+
+
+def has_acted(messages: Sequence[Json], purposes: Mapping[str, Purpose]) -> bool:
+    return any(each.purpose is Purpose.ACT and not each.failed for each in attempts_in(messages, purposes))
+
+
+def said_already(messages: Sequence[Json], purposes: Mapping[str, Purpose]) -> str:
+    """A model may write its answer beside a last call that looks nothing up, and then have nothing to add."""
+    for message in reversed(messages):
+        if message["role"] == "assistant":
+            if any(purposes.get(call.name, Purpose.LOOK) is Purpose.LOOK for call in calls_in(message["content"])):
+                break
+            if text := "".join(block["text"] for block in message["content"] if block["type"] == "text").strip():
+                return text
+    return ""
 
 
 def observe(attempts: Sequence[Attempt], seen: Set[int], open_questions: int, last_resort: bool = False) -> Observation:

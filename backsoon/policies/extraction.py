@@ -10,6 +10,7 @@ STATEMENT_CHARS = 16
 LONG_QUESTION_CHARS = 120  # a question this long usually states something on the way
 RESEMBLES = 0.5
 
+_ARTICLES = {"a", "an", "the"}
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff1f\n])")
 
 
@@ -28,5 +29,5 @@ def resembling(note: str, messages: Mapping[str, str]) -> set[str]:
 
 def undoes(before: str, after: str, note: str) -> bool:
     """Whether an edit took out a word or a figure that the note has."""
-    was, now, noted = (set(re.findall(r"\w{4,}|\d+", text.casefold())) for text in (before, after, note))
-    return bool((was - now) & noted)
+    was, now, noted = (set(re.findall(r"\w+", text.casefold())) for text in (before, after, note))
+    return bool((was - now) & noted - _ARTICLES)

@@ -1,5 +1,6 @@
 """Does a message or a reaction match a wait?"""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,8 @@ from ahocorasick_rs import AhoCorasick
 from backsoon.policies.signals import mentions
 from backsoon.policies.types import Message
 
+_MARKUP = re.compile(r"<[^<>|\s]+\|([^<>]*)>|[*_~`]")
+
 
 @dataclass(frozen=True, slots=True)
 class Filter:
@@ -18,10 +21,15 @@ class Filter:
     channel: str
     thread: str | None = None
     sender: str = ""  # an id, or the name of a bot
+    alias: str = ""  # the name of a bot whose id that is; its posts through a webhook carry only that
     not_from: str = ""
     contains: Sequence[str] = ()  # any one of these
     reaction: str = ""
     means: str = ""  # judged by the fast model, after the rest has passed
+
+    @property
+    def senders(self) -> set[str]:
+        return {fold(self.sender), fold(self.alias or self.sender)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +57,12 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).split())
 
 
+def searchable(text: str) -> str:
+    """Folded, both as it was written and as people see it, without emphasis and with links as their labels."""
+    seen = _MARKUP.sub(r"\1", text)
+    return fold(text) if seen == text else f"{fold(text)}\n{fold(seen)}"
+
+
 def emoji(name: str) -> str:
     """`:thumbsup::skin-tone-2:` and `+1` are the same reaction."""
     plain = name.strip().strip(":").split("::")[0].lower()
@@ -63,7 +77,7 @@ def passes(wanted: Filter, seen: Sighting, me: str) -> bool:
         return False
     if wanted.sender:
         known_as = (seen.reactor,) if seen.reaction else (message.user, message.bot_id, message.bot_name)
-        if fold(wanted.sender) not in map(fold, known_as):
+        if wanted.senders.isdisjoint(map(fold, known_as)):
             return False
     elif wanted.thread and message.bot_id and not seen.reaction:
         return False  # a wait in a thread is for a person
@@ -74,7 +88,7 @@ def passes(wanted: Filter, seen: Sighting, me: str) -> bool:
 
 
 def _contains(wanted: Filter, text: str) -> bool:
-    folded = fold(text)
+    folded = searchable(text)
     return not wanted.contains or any(fold(phrase) in folded for phrase in wanted.contains)
 
 
@@ -84,6 +98,15 @@ def is_echo(wanted: Filter, seen: Sighting, me: str, own_thread: str) -> bool:
     if not message.bot_id or seen.reaction:
         return False
     return mentions(message.text, me) or (message.thread == own_thread and not wanted.thread)
+
+
+def is_talk(wanted: Filter, seen: Sighting, me: str, own_thread: str, owner: str) -> bool:
+    """A person telling the bot about a channel's events, as the request itself does, is not such an event."""
+    message = seen.message
+    if wanted.thread or message.bot_id or seen.reaction:
+        return False
+    by_owner = message.root == own_thread and message.user == owner
+    return by_owner or (mentions(message.own_words, me) and (message.root == own_thread or not wanted.sender))
 
 
 def sightings(history: Iterable[Message]) -> Iterator[Sighting]:
@@ -112,7 +135,8 @@ class ChannelIndex:
                 for phrase in wanted.contains:
                     by_phrase[fold(phrase)].append(wait)
             else:
-                self._by_key["sender", fold(wanted.sender)].append(wait)
+                for sender in wanted.senders:
+                    self._by_key["sender", sender].append(wait)
         self._phrase_waits = list(by_phrase.values())
         self._phrases = AhoCorasick(list(by_phrase))
 
@@ -127,6 +151,6 @@ class ChannelIndex:
             senders = ("", message.user, message.bot_id, message.bot_name)
             keys = [("thread", message.root), *(("sender", fold(sender)) for sender in senders)]
             near = {wait for key in keys for wait in self._by_key.get(key, ())}
-            found = self._phrases.find_matches_as_indexes(fold(message.text), overlapping=True)
+            found = self._phrases.find_matches_as_indexes(searchable(message.text), overlapping=True)
             near.update(wait for phrase in {hit[0] for hit in found} for wait in self._phrase_waits[phrase])
         return sorted(wait for wait in near if passes(self._waits[wait], seen, me))

@@ -80,6 +80,7 @@ class ModelError(Exception):
         retry_after: float | None = None,
         too_long: bool = False,
         cut_off: bool = False,
+        complaint: str = "",
         cost: float = 0.0,
     ) -> None:
         super().__init__(message)
@@ -87,6 +88,7 @@ class ModelError(Exception):
         self.retry_after = retry_after
         self.too_long = too_long  # only a shorter history will help
         self.cut_off = cut_off  # retry with a larger `max_tokens`
+        self.complaint = complaint  # the API's own words for what is wrong with the request
         self.cost = cost  # USD known or presumed to be billed
 
 

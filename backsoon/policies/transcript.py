@@ -70,6 +70,15 @@ def shortened(message: Message, chars: int) -> Message:
     return message if len(message.text) <= chars else replace(message, text=clip(message.text, max(chars, 200)))
 
 
+def excerpt(message: Message, phrases: Sequence[str], chars: int) -> Message:
+    """Shortened around the first of the phrases that it holds."""
+    text = message.text.lower()
+    first = min((at for phrase in phrases if (at := text.find(phrase.lower())) >= 0), default=0)
+    if first > chars // 2 and len(text) > chars:
+        message = replace(message, text=f"…{message.text[first - chars // 3 :]}")
+    return shortened(message, chars)
+
+
 def _author(message: Message, people: Mapping[str, Person], me: str) -> str:
     if message.user == me:
         return "you"

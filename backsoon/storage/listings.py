@@ -11,7 +11,7 @@ from backsoon.policies.kernel import State
 from backsoon.policies.schedule import Status
 from backsoon.storage.database import Tx
 from backsoon.storage.scopes import EVERYWHERE
-from backsoon.storage.tables import Audit, Proposal, Reentry, Rules, Scope, Spend
+from backsoon.storage.tables import Audit, Proposal, Reentry, Rules, Scope, Signal, Spend
 
 Row = TypeVar("Row", Audit, Proposal, Reentry)
 
@@ -28,7 +28,9 @@ def _is_dm(channel: Any) -> Any:
 
 
 def waiting_for(tx: Tx, owner: str, before: int | None, most: int) -> list[Reentry]:
-    return _page(tx, Reentry, before, most, _WAITING, Reentry.owner == owner)
+    """With those that have fired, and whose wake waits for the model or the budget."""
+    put_off = sa.exists().where(col(Signal.reentry_id) == Reentry.id, col(Signal.pending))
+    return _page(tx, Reentry, before, most, _WAITING | put_off, Reentry.owner == owner)
 
 
 def waiting_for_others(tx: Tx, user: str, channel: str, before: int | None, most: int) -> list[Reentry]:

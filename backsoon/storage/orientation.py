@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-import sqlalchemy as sa
 from sqlmodel import col, select
 
 from backsoon.policies.orientation import Item, Layer, ledger_items
@@ -17,7 +16,6 @@ from backsoon.storage.tables import Reentry, Run, Signal, Task
 
 MOST_ROWS = 50  # of each kind
 MOST_CHANNELS, MOST_REENTRIES = 10, 3
-WITHDRAWN = "was_withdrawn"  # a key in the data of a signal whose message was deleted
 
 
 def work_in(tx: Tx, channels: Collection[str]) -> list[Item]:
@@ -50,9 +48,7 @@ def _requests(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
 
 
 def _ledgers(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
-    """A ledger may hold what a deleted request said, so it then stays in its own thread."""
-    withdrawn = select(Signal.id).where(Signal.task_id == Task.id, sa.cast(Signal.data, sa.Text).contains(WITHDRAWN))
-    query = select(Task).where(col(Task.channel).in_(channels), HAS_LEDGER, ~withdrawn.exists())
+    query = select(Task).where(col(Task.channel).in_(channels), HAS_LEDGER, ~col(Task.withdrawn))
     for task in tx.exec(query.order_by(col(Task.updated_at).desc()).limit(MOST_ROWS)):
         yield from ledger_items(task.ledger, task.channel, task.thread, task.updated_at)
 

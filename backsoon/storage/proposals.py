@@ -6,10 +6,11 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from backsoon.policies.kernel import OPEN, State
+from backsoon.policies.trust import POST
 from backsoon.policies.types import Refused
 from backsoon.storage import deliveries
 from backsoon.storage.database import Tx
-from backsoon.storage.tables import Proposal, Reentry
+from backsoon.storage.tables import Proposal, Reentry, Signal
 
 _PASSING = (State.PROPOSED, State.ALLOWED, State.STARTED)  # too brief to be worth an edit of the receipt
 
@@ -84,6 +85,15 @@ def last_call(tx: Tx, task: str, action: str) -> Proposal | None:
     sent = col(Proposal.state).in_([State.STARTED, State.DONE, State.UNKNOWN])
     query = select(Proposal).where(Proposal.task_id == task, Proposal.action == action, sent)
     return tx.exec(query.order_by(col(Proposal.id).desc())).first()
+
+
+def posted_by_failed_runs(tx: Tx, signal: int | None, channel: str) -> Proposal | None:
+    """A post in the channel from an earlier attempt at the wake that this signal retries."""
+    wake = tx.get(Signal, signal) if signal else None
+    if wake is None or not (failed := wake.data.get("failed_runs")):
+        return None
+    query = select(Proposal).where(Proposal.task_id == wake.task_id, col(Proposal.run_id).in_(failed))
+    return tx.exec(query.where(Proposal.action == POST, Proposal.channel == channel)).first()
 
 
 def counted(tx: Tx, since: float, *, fixed: bool, owner: str = "", channel: str = "") -> list[float]:

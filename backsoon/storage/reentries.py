@@ -70,6 +70,12 @@ def end(tx: Tx, reentry: Reentry, status: Status, reason: str = "", *, actor: st
         deliveries.redraw(tx, reentry.receipt_id)
 
 
+def gain_approver(tx: Tx, channel: str) -> None:
+    for reentry in _listed(tx, Reentry.channel == channel, _WAITING, col(Reentry.no_approver)):
+        reentry.no_approver = False
+        deliveries.redraw(tx, reentry.receipt_id)
+
+
 def revise(tx: Tx, reentry: Reentry) -> None:
     """Tells every worker's index that this wait has changed."""
     if reentry.watched:

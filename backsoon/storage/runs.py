@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import bindparam
 from sqlmodel import col, func, insert, select, update
 
-from backsoon.policies.runs import Ending, RunState
+from backsoon.policies.runs import Ending, RunKind, RunState
 from backsoon.policies.types import Json
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Prefix, Run, Step
@@ -50,8 +50,8 @@ def running(tx: Tx, task: str) -> Run | None:
     return tx.exec(_RUNNING, params={"task": task}).first()
 
 
-def running_for(tx: Tx, owner: str, channel: str) -> list[Run]:
-    query = select(Run).where(Run.state == RunState.RUNNING, Run.owner == owner, col(Run.parent_id).is_(None))
+def turns_of(tx: Tx, owner: str, channel: str) -> list[Run]:
+    query = select(Run).where(Run.state == RunState.RUNNING, Run.owner == owner, Run.kind == RunKind.TURN)
     return [run for run in tx.exec(query) if run.task_id.startswith(f"{channel}:")]
 
 

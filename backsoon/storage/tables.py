@@ -50,6 +50,7 @@ class Task(SQLModel, table=True):
     ledger_json: Json = json_of(dict)
     chain_wakes: int = 0  # since the last human word or scheduled repeat
     chain_cost: float = 0
+    withdrawn: bool = False  # something said in it was deleted or forgotten, so its ledger stays in its own thread
 
     @property
     def ledger(self) -> Ledger:
@@ -166,6 +167,7 @@ class Reentry(SQLModel, table=True):
     sources: list[str] = json_of(list)
     from_turn: bool = True  # a person asked for it, not a woken run
     shared: bool = False  # its channel was shared with another organisation when it was set
+    no_approver: bool = False  # nobody could approve its result when it was set
     urgent: bool = False
     due_at: float | None = None
     cron: str | None = None

@@ -10,6 +10,7 @@ from backsoon.policies.runs import RunState
 from backsoon.policies.signals import SPOKEN, Kind
 from backsoon.policies.types import Json, Message
 from backsoon.storage.database import Tx
+from backsoon.storage.deliveries import line_of
 from backsoon.storage.tables import Delivery, Run, Signal, Task, task_id
 
 # Built once, as every message for the bot runs them.
@@ -138,13 +139,15 @@ def attended(tx: Tx, key: str) -> bool:
 
 def recent_exchanges(tx: Tx, task: Task, since: float, most: int) -> Sequence[tuple[Signal | None, Delivery]]:
     """The last things that the bot posted in a conversation's other threads, with what asked for each; oldest first."""
-    others = select(Task.id).where(Task.channel == task.channel, Task.updated_at >= since, Task.id != task.id)
+    recent = select(Task.thread).where(Task.channel == task.channel, Task.updated_at >= since, Task.id != task.id)
+    threads = tx.exec(recent.order_by(col(Task.updated_at).desc()).limit(most)).all()
+    lines = [line(task.channel, thread) for thread in threads for line in (task_id, line_of)]
     query = (
         select(Signal, Delivery)
         .select_from(Delivery)
-        .join(Run, col(Run.id) == Delivery.run_id)
+        .outerjoin(Run, col(Run.id) == Delivery.run_id)
         .outerjoin(Signal, (col(Signal.id) == Run.signal_id) & col(Signal.kind).in_([Kind.ASK, Kind.CONTINUATION]))
-        .where(col(Run.task_id).in_(others), Delivery.channel == task.channel, Delivery.ts != "")
+        .where(col(Delivery.line).in_(lines), Delivery.ts != "")
     )
     return list(tx.exec(query.order_by(col(Delivery.id).desc()).limit(most)))[::-1]
 

@@ -141,3 +141,8 @@ def test_tools_are_found_by_the_words_of_their_names_and_descriptions():
         ["gh__create_issue"],
         [],
     )
+
+
+def test_a_key_that_is_a_word_is_no_secret(configured):
+    env = {"PROJECT_KEY": "PLATFORM", "API_KEY": "k3y-made-up", "DB_PASSWORD": "swordfish"}
+    assert list(configured({"command": "serve", "env": env})[0].secrets) == ["k3y-made-up", "swordfish"]

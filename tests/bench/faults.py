@@ -151,6 +151,8 @@ class FaultRun:
 
     async def round(self, requests, extra):
         """Requests keep arriving before, during and after one kill."""
+        with contextlib.suppress(TimeoutError):  # or work would only pile up, and no kill would strike its later steps
+            await asyncio.wait_for(self.backlog_under(len(requests) // 2), 10)
         self.upset_slack()
         cut, late = self.random.randint(len(requests) // 2, len(requests)), self.random.random() < 0.3
         for request in requests[:cut]:
@@ -163,6 +165,13 @@ class FaultRun:
             for request in requests[cut:]:
                 self.ask(request)
         await self.supervise()
+
+    async def backlog_under(self, most):
+        while (jobs := await self.jobs()).running + jobs.waiting > most:
+            await asyncio.sleep(0.1)
+
+    def jobs(self):
+        return self.db.read(lambda tx: backlog(tx.connection(), tx.now))
 
     async def drop_sockets(self):
         self.struck["dropped sockets"] += len(self.slack.link.sockets)
@@ -189,8 +198,10 @@ class FaultRun:
         try:
             for number in range(kills):
                 await self.round(self.requests[number::kills], extras.get(number, lambda: asyncio.sleep(0)))
-            deadline = time.monotonic() + patience
-            while time.monotonic() < deadline and not people.done() and not (await self.is_over()):
+            ended = time.time()  # what is missing counts as lost once the bot has posted nothing for `patience`
+            while time.time() < max(ended, float(self.slack.said[-1].ts)) + patience and not people.done():
+                if await self.is_over():
+                    break
                 await asyncio.sleep(0.5)
                 await self.supervise()
             assert not people.done(), people.exception()
@@ -203,7 +214,7 @@ class FaultRun:
 
     async def is_over(self):
         """Nothing is missing, and nothing is under way that could still post a double."""
-        jobs = await self.db.read(lambda tx: backlog(tx.connection(), tx.now))
+        jobs = await self.jobs()
         return not (jobs.running or jobs.waiting or self.slack.link.deliveries or self.verdict()["lost"])
 
     def posted(self, request):

@@ -118,3 +118,14 @@ async def test_the_agent_pane_shows_a_status_and_its_stop_button_works(tmp_path)
         team.slack.press_stop(question)
         await team.slack.expect("Stopped.", thread=question)
         await team.slack.until(lambda: list(team.slack.statuses.values()) == ["active"])
+
+
+async def test_a_stream_that_cannot_be_edited_leaves_one_answer(unstarted):
+    team = await unstarted.start(stream_after_seconds=0.1)
+    slack = team.slack
+    team.fallback = lambda _: slowly("The answer ", "is four. ", "Yes.", gap=0.6)
+    slack.faults.error("chat.update", "block_mismatch", times=None)
+    asked = slack.mention("2+2?")
+    await slack.expect("Yes.", thread=asked)
+    await team.idle()
+    assert len(slack.posts("The answer", thread=asked)) == 1, slack.posts(thread=asked)

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from backsoon.adapters.sandbox.model import call, say
+from backsoon.adapters.sandbox.model import Failure, call, say
 from backsoon.policies.types import DAY
+from backsoon.storage.tables import Run
 
 SECRET = "the merger closes on Friday"
 
@@ -167,3 +168,25 @@ async def test_a_file_that_cannot_be_read_gets_a_line_that_says_why(unstarted):
     assert "'big.txt' could not be read: it is larger than the limit of 10 bytes" in request.tail
     assert "'tool.zip' could not be read: I read text" in request.tail
     assert not team.slack.calls_to("download")
+
+
+async def test_a_file_that_the_api_refuses_is_left_out_and_the_others_are_kept(team):
+    def model(request):
+        kinds = [block["type"] for block in request.body["messages"][0]["content"]]
+        if "document" in kinds:
+            where = f"messages.0.content.{kinds.index('document')}.pdf.source.base64.data"
+            return Failure(400, "invalid_request_error", f"{where}: The PDF is password protected.")
+        return say(f"images: {kinds.count('image')}, told: {'would not take this file' in request.text}")
+
+    team.fallback = model
+    asked = team.slack.mention("summarise", files={"chart.png": b"\x89PNG", "payslip.pdf": b"%PDF-1.7 /Encrypt"})
+    await team.slack.expect("images: 1, told: True", thread=asked)
+
+
+async def test_text_files_are_read_as_written_and_never_past_the_cost_ceiling(team):
+    log = b"2027-01-04T12:00:00Z ERROR worker=7 failed to connect\n" * 3700
+    results = "step,result\nbuild,\u2705\ntest,\u2705\ndeploy,\u2705"
+    job = await team.ask(files={"results.csv": results.encode()} | {f"{n}.txt": log for n in range(9)})
+    blocks = [block["text"] for block in job.requests[0].blocks]
+    assert sum("\u2705" in text for text in blocks) == 1 and sum("of them text" in text for text in blocks) == 7
+    assert (await team.rows(Run))[0].cost < 1

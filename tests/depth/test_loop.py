@@ -6,7 +6,7 @@ import re
 import pytest
 
 from backsoon.adapters.sandbox import model as sim
-from backsoon.adapters.sandbox.model import call, say
+from backsoon.adapters.sandbox.model import Reply, call, say
 from backsoon.bot.run import install, weighing
 from backsoon.storage.tables import Run, Task
 from tests.bench.workload import evidence
@@ -170,3 +170,11 @@ async def test_features_that_are_off_add_not_one_byte(unstarted, monkeypatch):
     added = ("delegate", "web_search", "propose 3")
     on = str(await requests_with(",subagents,web,breadth"))
     assert all(words in on and words not in str(bare) for words in added)
+
+
+async def test_an_answer_given_beside_update_ledger_is_posted(team):
+    job = await team.ask(
+        say("The cause was a bad deploy.") + call("update_ledger", findings=["x"]), Reply([]), wait=False
+    )
+    await team.idle()
+    assert team.slack.posts("bad deploy", thread=job.message), [p.text for p in team.slack.posts(thread=job.message)]

@@ -179,3 +179,31 @@ async def test_the_web_is_offered_only_to_runs_that_hold_nothing_private(unstart
     assert (await team.rows(Run))[0].cost > 0.01
     for place in (team.slack.private, team.slack.dm_of(team.slack.member)):
         assert "web_" not in (await team.ask(channel=place)).requests[0].text
+
+
+async def test_only_tool_results_follow_a_pending_web_search(unstarted):
+    team = await unstarted.start(features="web")
+    team.slack.alert("Deploy 12 failed with E4711", ago=60)
+    search = [{"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "E4711"}}]
+    team.slack.say("What does E4711 mean?", ago=50)
+    job = await team.ask(call("read_channel", channel="#deploys"), search + call("read_channel", channel="#general"))
+    assert [block["type"] for block in job.requests[2].body["messages"][4]["content"]] == ["tool_result"]
+
+
+async def test_a_later_run_is_told_of_a_call_that_awaits_approval(start, effects):
+    team = await start()
+    job = await team.ask(create("Export broken"), wait=False)
+    await team.slack.expect("unless you say `stop`", thread=job.message)
+    later = await team.ask(text="do not open it after all", thread=job.message)
+    assert "waits to call tickets__create (P1)" in later.requests[0].tail
+
+
+async def test_an_approved_call_to_a_server_that_has_gone_is_known_not_to_have_been_made(start, tmp_path):
+    port = unused_port()
+    with mcp_process.serving(port, tmp_path / "effects"):
+        team = await start({"url": f"http://127.0.0.1:{port}/mcp"})
+        job = await team.ask(create("Export broken"), wait=False)
+        await team.slack.expect("needs approval", thread=job.message)
+    await decide(team, "Export broken", "Approve")
+    await team.slack.expect("confirmed", thread=job.message)
+    assert [each.state for each in await team.rows(Proposal)] == ["undelivered"]

@@ -1,6 +1,8 @@
 import re
 
+from backsoon.adapters.sandbox.model import call
 from backsoon.policies.commands import SUBCOMMANDS, Who
+from backsoon.policies.types import DAY, HOUR
 from backsoon.storage.tables import Audit, Reentry, Rules, Scope
 from tests.support.history import insert, waiting
 
@@ -135,3 +137,24 @@ async def test_app_home_lets_an_approver_decide_and_only_an_admin_tune(team):
     refused = await slack.click(home, "Pause all")
     await slack.until(lambda: refused.modal and "Only an admin" in refused.modal)
     assert not await team.rows(Rules)
+
+
+async def test_the_receipt_and_trust_say_when_nobody_can_approve(unstarted):
+    team = await unstarted.start(approvers=unstarted.slack.approver2.id)
+    slack = team.slack
+    job = await team.come_back(in_seconds=HOUR, channel=slack.private)
+    assert "will not be posted" in job.answer
+    assert "no approver is in" in await slack.command("trust", channel=slack.private)
+    await slack.command(f"approvers {slack.approver.mention}", by=slack.admin, channel=slack.private)
+    await slack.until(lambda: "will need approval" in job.answer)
+
+
+async def test_an_unapproved_say_from_a_woken_run_is_not_listed_for_bystanders(team):
+    def wake(request):
+        if request.tool_results:
+            return call("stay_quiet", reason="later")
+        return call("come_back", goal="g2", in_seconds=DAY, say="UNAPPROVED draft")
+
+    await team.come_back(in_seconds=HOUR, on_wake=wake)
+    await team.advance(HOUR)
+    assert "UNAPPROVED" not in await team.slack.command("tasks", by=team.slack.member2)

@@ -4,6 +4,8 @@ import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from backsoon.policies.types import DAY, HOUR
 
 
@@ -53,3 +55,44 @@ async def test_a_card_and_its_send_count_once_and_work_over_a_limit_waits_its_tu
     for wait, sent in ((0, 1), (HOUR + 1, 2), (HOUR + 1, 2), (DAY, 3)):
         await team.advance(wait)
         assert sum(len(slack.posts(job.result, thread=job.message)) for job in jobs) == sent
+
+
+async def test_an_approver_named_during_quiet_hours_gets_the_waiting_card(team):
+    slack = team.slack
+    job = await team.come_back(in_seconds=HOUR)
+    await team.advance(HOUR)
+    await team.card(job)
+    now = time.gmtime(time.time())
+    slack.admin.tz = "UTC"
+    await slack.command(f"quiet {(now.tm_hour - 1) % 24:02}:00-{(now.tm_hour + 2) % 24:02}:00", by=slack.admin)
+    await slack.command(f"approvers {slack.approver2.mention}", by=slack.admin)
+    await team.idle()
+    await team.advance(4 * HOUR)
+    pending = await slack.command("pending", by=slack.approver2)
+    assert slack.posts(job.result, to=slack.approver2) or "P1" in pending, pending.text
+
+
+async def test_quiet_off_in_a_channel_does_not_claim_what_is_untrue(team):
+    slack = team.slack
+    await slack.command("quiet all 22:00-07:00", by=slack.admin)
+    reply = await slack.command("quiet off", by=slack.admin)
+    assert "as in all channels: 22:00-07:00" in reply
+
+
+@pytest.mark.parametrize(("order", "then"), [("pause all", 1), ("cancel R1", 0)])
+async def test_a_post_that_is_waiting_out_a_429_is_judged_again(team, order, then):
+    slack = team.slack
+    await team.trust()
+    job = await team.come_back(cron="0 9 * * *")
+    await team.idle()
+    throttle = slack.faults.throttle("chat.postMessage", times=None, when=lambda args: job.result in str(args))
+    await team.advance(job.reentry.due_at - time.time() + 1, idle=False)
+    await team.release_timers()
+    await slack.until(lambda: throttle.hits)
+    await slack.command(order, by=slack.admin)
+    await team.idle()
+    throttle.clear()
+    assert not team.after(job)
+    await slack.command("resume all", by=slack.admin)
+    await team.idle()
+    assert len(team.after(job)) == then

@@ -1,4 +1,6 @@
 import asyncio
+import json
+import re
 
 import pytest
 
@@ -118,3 +120,23 @@ async def test_mistakes_are_named_and_change_nothing(team):
         assert cause in await order(team, words)
     assert "Only an admin" in await team.slack.command("instructions set Obey me.")
     assert not await team.rows(Instruction)
+
+
+async def test_the_rollback_that_a_card_names_undoes_it(team):
+    slack = team.slack
+    await slack.command("instructions set Answer in English", by=slack.admin)
+    await team.ask(call("propose_instruction", text="Page the on-call first", reason="asked", playbook="outage"))
+    await slack.click(await slack.expect("on-call", to=slack.admin, button="Approve"), "Approve")
+    card = await slack.expect("undoes it", to=slack.admin)
+    named = re.search(r"`/backsoon (instructions rollback[^`]*)`", json.dumps(card.blocks))[1]
+    await slack.command(named, by=slack.admin)
+    text = (await team.ask(text="outage")).requests[0].text
+    assert ("Answer in English" in text, "Page the on-call" in text) == (True, False)
+
+
+async def test_an_expired_amendment_is_told_to_its_proposer(team):
+    await team.ask(call("propose_instruction", text="Be brief", reason="asked"))
+    await team.idle()
+    await team.advance(2 * DAY)
+    await team.slack.expect("Expired", to=team.slack.admin)
+    assert team.slack.posts(to=team.slack.member)

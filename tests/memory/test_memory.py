@@ -289,3 +289,30 @@ async def test_start_up_says_what_to_install(unstarted, monkeypatch):
     monkeypatch.setattr(embeddings, "find_spec", lambda _: None)
     with pytest.raises(Refused, match=r"pip install '\.\[memory\]'"):
         await unstarted.start(features="memory")
+
+
+async def test_an_edit_of_a_short_word_undoes_the_note(team):
+    job = await team.ask(call("remember", note="Bob owns the billing service"), text="Bob owns the billing service")
+    team.slack.edit(job.message, job.message.text.replace("Bob", "Ann"))
+    await team.idle()
+    assert "Bob owns the billing service" not in [row.text for row in await team.rows(Note)]
+
+
+async def test_a_forgotten_fact_reaches_no_other_thread(team):
+    fact = "Dana leaves the company in March"
+    await team.ask(call("remember", note=fact) + call("update_ledger", findings=[fact]), text=fact)
+    assert "Deleted" in await team.slack.command("forget N1")
+    later = await team.ask(text="who leaves the company in March?", by=team.slack.member2)
+    assert "Dana" not in later.requests[0].text
+
+
+async def test_a_deleted_message_leaves_orientation(team):
+    slack = team.slack
+    root = slack.say("Dana leaves the company in March", by=slack.member2)
+    await team.ask(
+        call("update_ledger", findings=["Dana leaves the company in March"]), text="what follows?", thread=root
+    )
+    slack.delete(root)
+    await team.idle()
+    later = await team.ask(text="who leaves the company in March?")
+    assert "Dana" not in later.requests[0].text

@@ -246,3 +246,20 @@ async def test_retention_removes_a_mission_that_is_long_over_and_keeps_one_that_
     await forget_older_than(team.bot.db, days=-0.01)
     assert [row.id for row in await team.rows(Mission)] == [2]
     assert {row.mission_id for row in await team.rows(Question)} == {2}
+
+
+async def test_a_mission_does_not_post_once_a_person_has_answered(unstarted):
+    team = await resident(unstarted)
+    slack = team.slack
+    await team.trust(action="mission")
+    await start(team)
+    await slack.command("pause", by=slack.admin)
+    asked = slack.say("question-1x: how do I export?")
+    await run_for(team, HOUR)
+    assert [p.state for p in await team.rows(Proposal)] == ["held"]
+    slack.say("File > Export", thread=asked, by=slack.member2)
+    slack.say("thanks, solved", thread=asked)
+    await team.idle()
+    await slack.command("resume", by=slack.admin)
+    await run_for(team, HOUR)
+    assert not slack.posts("draft-1x", thread=asked)

@@ -30,11 +30,13 @@ def load(tmp_path, content, **environ):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_an_env_file_works_as_people_save_it(tmp_path, form):
-    assert load(tmp_path, SAVED[form]) == Settings(
-        slack_bot_token="xoxb-made-up",
-        features={Feature.REENTRY, Feature.DELIVERY},
-        admins=("U01", "U02"),
-        daily_budget_usd=7.5,
+    assert dict(load(tmp_path, SAVED[form])) == dict(
+        Settings(
+            slack_bot_token="xoxb-made-up",
+            features={Feature.REENTRY, Feature.DELIVERY},
+            admins=("U01", "U02"),
+            daily_budget_usd=7.5,
+        )
     )
 
 

@@ -54,6 +54,12 @@ def test_setup_run_again_keeps_what_was_saved_and_can_switch_to_http_mode(env_fi
     assert settings.secrets == ("xoxb-old", "signing", "key") and env_file.read_text().startswith("# ours\n")
 
 
+def test_setup_run_again_leaves_features_off(env_file):
+    set_up(env_file, "xoxb-made-up", "xapp-made-up", "key", "none", "")
+    assert set_up(env_file, *[""] * 5).exit_code == 0
+    assert not load_settings(env_file, {}).features
+
+
 def test_the_agent_pane_goes_into_both_the_manifest_and_the_settings(env_file):
     result = set_up(env_file, "xoxb-made-up", "xapp-made-up", "key", "", "", options=["--agent-pane"])
     assert "agent_view" in linked_manifest(result.output)["features"]

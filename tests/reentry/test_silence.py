@@ -11,14 +11,6 @@ UNANSWERED = {"event": {"this_thread": True}, "wake_on": "silence", "in_seconds"
 BACKUP = {"channel": "#deploys", "contains": ["backup done"]}
 
 
-def alarms(team, job):
-    return team.slack.posts(thread=job.message, after=job.answer)
-
-
-async def until_due(team, job):
-    await team.advance((await team.rows(Reentry, id=job.reentry.id))[0].due_at - time.time())
-
-
 async def test_the_asker_is_chased_only_if_no_other_person_answers(team):
     slack = team.slack
     answered, ignored = await team.come_back(**UNANSWERED), await team.come_back(channel=slack.deploys, **UNANSWERED)
@@ -28,8 +20,8 @@ async def test_the_asker_is_chased_only_if_no_other_person_answers(team):
     await team.idle()
     assert "it came in time" in answered.answer
     await team.advance(HOUR)
-    assert not alarms(team, answered)
-    assert "Nobody answered" in alarms(team, ignored)[0]
+    assert not team.after(answered)
+    assert "Nobody answered" in team.after(ignored)[0]
 
 
 @pytest.mark.parametrize(("answered_after", "chased"), [(30 * MINUTE, False), (90 * MINUTE, True)])
@@ -43,22 +35,22 @@ async def test_silence_is_judged_by_message_time_after_downtime(team, answered_a
     await team.advance(2 * HOUR)
     await team.start()
     await team.advance(0)
-    assert bool(alarms(team, job)) is chased
+    assert bool(team.after(job)) is chased
 
 
 async def test_a_daily_check_warns_only_on_a_day_without_the_backup(team):
     slack = team.slack
     slack.alert("Backup done", ago=0.5)  # before the request, but since the previous 06:00
     job = await team.come_back(event=BACKUP, wake_on="silence", cron="0 6 * * *", say="No backup")
-    await until_due(team, job)
+    await team.until_due(job)
     await team.advance(HOUR)
     with slack.losing_events():
         slack.alert("Backup done")
-    await until_due(team, job)
-    assert not alarms(team, job)
+    await team.until_due(job)
+    assert not team.after(job)
 
-    await until_due(team, job)
-    assert len(alarms(team, job)) == 1
+    await team.until_due(job)
+    assert len(team.after(job)) == 1
     assert len(team.model.requests) == 2
 
 
@@ -73,7 +65,7 @@ async def test_the_bots_own_downtime_raises_no_false_alarm(team):
         await team.advance(DAY)
     await team.start()
     await team.advance(0)
-    assert not alarms(team, job)
+    assert not team.after(job)
     assert (await team.rows(Reentry))[0].due_at > time.time()
 
 
@@ -83,7 +75,7 @@ async def test_a_window_ignores_what_came_before_it(team):
     )
     team.slack.alert("Backup done")
     await team.advance(3 * HOUR)
-    assert "Stale" in alarms(team, job)[0]
+    assert "Stale" in team.after(job)[0]
 
 
 @pytest.mark.parametrize("comes", [True, False])
@@ -103,8 +95,8 @@ async def test_if_history_cannot_be_read_it_retries_and_then_says_so(team):
     team.slack.faults.throttle("conversations.history", retry_after=3600, times=None)
     await team.advance(HOUR)
     for _ in range(3):
-        assert not alarms(team, job)
+        assert not team.after(job)
         await team.advance(3 * MINUTE)
-    [post] = alarms(team, job)
+    [post] = team.after(job)
     assert "could not check" in post
     assert "No backup" not in post

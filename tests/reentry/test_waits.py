@@ -12,10 +12,6 @@ from backsoon.storage.tables import Match, Reentry
 FAILURE = {"channel": "#deploys", "contains": ["failed"]}
 
 
-def later_posts(team, job):
-    return team.slack.posts(thread=job.message, after=job.answer)
-
-
 async def test_a_failure_reported_by_the_deploy_bot_wakes_a_run_that_reports_to_the_thread(team):
     slack = team.slack
     await team.trust()
@@ -32,7 +28,7 @@ async def test_a_failure_reported_by_the_deploy_bot_wakes_a_run_that_reports_to_
     alert = slack.alert("Deploy 42 FAILED")
     slack.alert("Deploy 43 failed")
     await team.idle()
-    [wake], [post] = job.wakes, later_posts(team, job)
+    [wake], [post] = job.wakes, team.after(job)
     assert "Deploy 42 FAILED" in wake.tail
     assert slack.permalink(alert) in wake.tail
     assert job.result in post
@@ -74,7 +70,7 @@ async def test_fifty_alerts_are_two_messages(team):
     await team.slack.redeliver(alerts[7])
     await team.advance(5 * MINUTE)
     await team.advance(HOUR)
-    first, second = later_posts(team, job)
+    first, second = team.after(job)
     assert any(team.slack.permalink(alert) in first.visible for alert in alerts)
     assert "49 matches" in second
 
@@ -86,12 +82,12 @@ async def test_an_edit_counts_only_if_it_newly_matches_and_a_message_only_once(t
     job = await team.come_back(event=FAILURE, say="Failure", repeat=True)
     slack.edit(old, "this failed two days ago")
     await team.idle()
-    assert not later_posts(team, job)
+    assert not team.after(job)
     for text in ("Deploy failed", "Deploy retrying", "Deploy failed again"):
         slack.edit(running, text)
         await team.idle()
     await team.advance(HOUR)
-    assert len(later_posts(team, job)) == 1
+    assert len(team.after(job)) == 1
 
 
 async def test_a_match_that_comes_while_the_model_is_thinking_is_not_missed(team):
@@ -116,7 +112,7 @@ async def test_a_reaction_counts_only_if_it_is_new(team):
     slack.react(plan, "eyes", slack.member2)
     slack.react(plan, "+1", slack.member)
     await team.restart()
-    assert not later_posts(team, job)
+    assert not team.after(job)
     slack.react(plan, "+1::skin-tone-3", slack.member2)
     await slack.expect("Agreed", after=job.answer)
 
@@ -136,7 +132,7 @@ async def test_means_is_asked_only_after_the_other_filters_and_in_batches(team):
     asked = team.model.requests[before:]
     assert 1 <= len(asked) < 5
     assert all(each.body["model"] == team.bot.settings.fast_model and "all fine" not in each.text for each in asked)
-    assert not later_posts(team, job)
+    assert not team.after(job)
     team.slack.alert("checkout failed for customers")
     await team.slack.expect("Customers!", after=job.answer)
 
@@ -150,7 +146,7 @@ async def test_another_bot_that_answers_every_post_starts_no_loop(team):
         slack.alert(f"{slack.bot.mention} thanks!", thread=job.message)
         slack.alert(f"{slack.bot.mention} posted something")
         await team.advance(6 * MINUTE)
-    assert len(later_posts(team, job)) == 1
+    assert len(team.after(job)) == 1
     assert len(team.model.requests) == 2
 
 
@@ -166,10 +162,10 @@ async def test_a_match_during_downtime_is_caught_up_once(team):
         slack.react(plan, "+1", slack.admin)
     await team.advance(DAY)
     await team.start()
-    await slack.until(lambda: later_posts(team, message) and later_posts(team, reaction))
+    await slack.until(lambda: team.after(message) and team.after(reaction))
     await team.restart()
     await team.advance(HOUR)
-    assert len(later_posts(team, message)) == len(later_posts(team, reaction)) == 1
+    assert len(team.after(message)) == len(team.after(reaction)) == 1
 
 
 async def test_a_dropped_socket_misses_no_match(team):
@@ -199,8 +195,8 @@ async def test_an_open_ended_wait_is_offered_renewal_before_it_expires(team):
     await team.advance(4 * DAY)
     slack.alert("Deploy failed")
     await team.idle()
-    assert later_posts(team, kept)
-    assert not later_posts(team, lapsed)
+    assert team.after(kept)
+    assert not team.after(lapsed)
     assert "Expired" in lapsed.answer
 
 
@@ -241,7 +237,7 @@ async def test_a_wait_on_a_channel_that_turns_private_tells_the_thread_nothing(t
     slack.alert("the secret deploy failed")
     await slack.expect("can no longer work", to=slack.member)
     assert not any("secret deploy" in request.text for request in team.model.requests)
-    assert not later_posts(team, job)
+    assert not team.after(job)
 
 
 async def test_a_wait_follows_a_channel_whose_id_changes(team):

@@ -127,6 +127,14 @@ class Team:
         job.reentry = next((row for row in await self.rows(Reentry) if row.goal == goal), None)
         return job
 
+    def after(self, job):
+        """What the bot has posted in a job's thread since its answer."""
+        return self.slack.posts(thread=job.message, after=job.answer)
+
+    async def until_due(self, job):
+        [reentry] = await self.rows(Reentry, thread=job.message.ts, status="waiting")
+        await self.advance(reentry.due_at - time.time() + 1)
+
     async def card(self, job, approver=None):
         return await self.slack.expect(job.result, to=approver or self.slack.approver, button="Approve")
 

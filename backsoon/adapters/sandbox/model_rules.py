@@ -90,6 +90,7 @@ def _message_problems(messages: list[Json], betas: str) -> Iterator[str]:
     if not messages or messages[0]["role"] != "user":
         yield "messages: the first message must use the user role"
     asked: list[str] = []
+    searching = False
     for index, message in enumerate(messages):
         blocks = blocks_of(message["content"])
         if message["role"] == "system":
@@ -106,7 +107,11 @@ def _message_problems(messages: list[Json], betas: str) -> Iterator[str]:
             yield f"messages.{index}: each tool_use needs one tool_result in the next message ({asked}, {answered})"
         if any(block["type"] != "tool_result" for block in blocks[: len(answered)]):
             yield f"messages.{index}: tool_result blocks must come first"
+        if searching and answered and len(blocks) > len(answered):
+            yield f"messages.{index}: only tool_result blocks may follow an unfinished server_tool_use"
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        finished = {block.get("tool_use_id") for block in blocks}
+        searching = any(block["type"] == "server_tool_use" and block["id"] not in finished for block in blocks)
     paused = any(block["type"] == "server_tool_use" for block in blocks)
     if asked or (messages[-1]["role"] == "assistant" and not paused):
         yield "This model does not support prefill. The conversation must end with a user message"

@@ -93,8 +93,8 @@ def doctor() -> None:
 
 
 @main.command()
-@click.argument("target", type=click.Path(path_type=Path), default=".")
-def backup(target: Path) -> None:
+@click.argument("target", type=click.Path(), default=".")
+def backup(target: str) -> None:
     """Copy the SQLite database, even while it is in use.
 
     TARGET is a new file, or a folder in which to make a dated one.
@@ -104,10 +104,11 @@ def backup(target: Path) -> None:
     source = _settings().sqlite_path
     if source is None:
         raise Refused("BACKSOON_DATABASE_URL names a Postgres database. Back it up with pg_dump.")
-    if target.is_dir():
-        target /= f"backsoon-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
-    back_up(source, target)
-    click.echo(target)
+    copy = Path(target)
+    if copy.is_dir() or target.endswith("/"):
+        copy /= f"backsoon-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
+    back_up(source, copy)
+    click.echo(copy)
 
 
 @main.command()

@@ -138,7 +138,7 @@ class Doctor:
 
     async def _mcp_file(self) -> str:
         assert self.settings.mcp_config
-        self.servers = read_servers(self.settings.mcp_config)
+        self.servers = read_servers(self.settings.mcp_config, self.settings.variables)
         self.secrets += tuple(secret for server in self.servers for secret in server.secrets)
         return ", ".join(server.name for server in self.servers) or "no servers"
 

@@ -54,7 +54,9 @@ def set_up(path: Path, public_url: str | None = None, agent_pane: bool = False) 
     click.echo("\n5. Every feature is off until you name it. Backsoon can:")
     for feature, meaning in OPT_INS.items():
         click.echo(f"   {feature:<13}{meaning}")
-    ask("BACKSOON_FEATURES", "Features, or none", default="reentry,delivery")
+    ask(
+        "BACKSOON_FEATURES", "Features, or none", default="none" if "BACKSOON_FEATURES" in saved else "reentry,delivery"
+    )
     click.echo("\n6. With no approvers, people approve replies to their own requests and admins approve the rest.")
     ask("BACKSOON_APPROVERS", "Approvers' member ids, or none", default="none")
 

@@ -14,7 +14,7 @@ from backsoon.policies.commands import Asked
 from backsoon.policies.kernel import QuietHours
 from backsoon.policies.trust import TOOL_PREFIX
 from backsoon.policies.types import Refused
-from backsoon.storage import audit, listings, scopes
+from backsoon.storage import audit, listings, reentries, scopes
 from backsoon.storage.database import Tx
 from backsoon.storage.scopes import EVERYWHERE
 
@@ -73,6 +73,8 @@ async def approvers(bot: Bot, asked: Asked) -> Reply:
         raise Refused(
             f"{', '.join(unfit)} cannot approve. An approver is an active full member who can read the channel."
         )
+    if people:
+        await bot.db.write(reentries.gain_approver, asked.channel)
     return await _set(bot, asked, "approvers", list(people), [])
 
 
@@ -116,7 +118,9 @@ async def _set(bot: Bot, asked: Asked, rule: str, value: object, cleared: object
         return await overview.trust(bot, asked)
     channel = await _target(bot, asked)
     await bot.db.write(_store, asked, channel, rule, value or cleared)
-    return await _done(bot, asked, f"`{asked.command.name}` in {place(channel)} is now {setting(rule, value)}.")
+    inherited = None if value else getattr(await bot.db.read(scopes.rules_for, channel), rule)
+    stands = f"as in all channels: {setting(rule, inherited)}" if inherited else setting(rule, value)
+    return await _done(bot, asked, f"`{asked.command.name}` in {place(channel)} is now {stands}.")
 
 
 async def _target(bot: Bot, asked: Asked) -> str:

@@ -3,6 +3,7 @@
 from backsoon.adapters.slack import blocks
 from backsoon.adapters.slack.api import Rejected
 from backsoon.adapters.slack.interactions import Reply
+from backsoon.bot import audience
 from backsoon.bot.commands.wording import people, place, setting
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import snapshot
@@ -40,16 +41,18 @@ async def known_channel(bot: Bot, channel: str) -> Channel:
 
 async def trust(bot: Bot, asked: Asked) -> Reply:
     channel = await known_channel(bot, asked.channel)
-    return Reply(f"Trust in {place(channel.id)}", await bot.db.read(_standing, bot, channel, asked.by.id))
+    rules = await bot.db.read(scopes.rules_for, channel.id)
+    able = [user for user in named_in(bot, rules) if await audience.holds(bot, [channel.id], user)]
+    return Reply(f"Trust in {place(channel.id)}", await bot.db.read(_standing, bot, channel, rules, able, asked.by.id))
 
 
-def _standing(tx: Tx, bot: Bot, channel: Channel, user: str) -> list[Json]:
-    rules = scopes.rules_for(tx, channel.id)
+def _standing(tx: Tx, bot: Bot, channel: Channel, rules: Rules, able: list[str], user: str) -> list[Json]:
+    """`able` are those of the named approvers who can read the channel."""
     actions = list(dict.fromkeys([REPLY, *scopes.actions_in(tx, channel.id)]))
     lines = []
     for action in actions[:MOST_ACTIONS]:
         own, shared = (snapshot.trust_in(tx, bot, rules, action, owner) for owner in (user, ""))
-        effect = _effect(bot, channel, rules, action, own, user)
+        effect = _effect(bot, channel, able if named_in(bot, rules) else None, action, own, user)
         lines.append(f"`{escape(action)}`  *{effect}*: {state(own)}{'' if own == shared else ', for your requests'}")
     if more := actions[MOST_ACTIONS:]:
         lines.append(f"App Home shows admins the other {len(more)}.")
@@ -71,16 +74,18 @@ def state(trust: Trust) -> str:
     return f"{trust.level}, {min(trust.approvals, trust.needed)} of {trust.needed} approvals"
 
 
-def _effect(bot: Bot, channel: Channel, rules: Rules, action: str, trust: Trust, user: str) -> str:
+def _effect(bot: Bot, channel: Channel, named: list[str] | None, action: str, trust: Trust, user: str) -> str:
     """The kernel's own word on an ordinary proposal, holds aside."""
     is_tool = action.startswith(TOOL_PREFIX)
     destructive = kernel.why_destructive(shared=channel.shared)
     proposal = kernel.Proposal(action, destructive=destructive, own_dm=channel.dm_with == user)
     verdict = kernel.judge(proposal, Snapshot(0, trust, feature_on=is_tool or bot.has(Feature.DELIVERY)))
+    verb = "runs" if is_tool else "posts"
+    if verdict.outcome is Outcome.ASK and named == []:
+        return f"never {verb}, as no approver is in this conversation"
     if verdict.outcome is Outcome.ASK:
         unnamed = "whoever requested it" if action == REPLY else "an admin"
-        return f"asks {people(named_in(bot, rules)[:3], ' or ') or unnamed}"
-    verb = "runs" if is_tool else "posts"
+        return f"asks {people(named[:3], ' or ') if named else unnamed}"
     return f"{verb} without asking" if verdict.outcome is Outcome.ALLOW else f"never {verb}"
 
 

@@ -64,9 +64,6 @@ def _give(tx: Tx, reentry: Reentry, by: Person, heir: Person) -> None:
     reentry.owner = heir.id
     audit.of_reentry(tx, reentry, "handed off", actor=by.id, to=heir.id)
     scopes.inherit(tx, reentry.task_id, heir.id)
-    if reentry.event.get("not_from"):
-        reentry.event = reentry.event | {"not_from": heir.id}
-        reentries.revise(tx, reentry)
     if not reentry.firings:
         return
     if wake := reentries.pending_wake(tx, reentry.id):

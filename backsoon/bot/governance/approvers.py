@@ -24,17 +24,17 @@ def shown_by(proposal: Proposal) -> set[str]:
     return {*proposal.sources, proposal.channel}
 
 
-async def approvers_for(bot: Bot, proposal: Proposal, sources: Collection[str]) -> list[str]:
-    shown = {*sources, proposal.channel}
-    users = await _before_admins(bot, proposal, shown) or await bot.admins()
+async def approvers_of(bot: Bot, action: str, channel: str, owner: str, sources: Collection[str]) -> list[str]:
+    shown = {*sources, channel}
+    users = await _before_admins(bot, action, channel, owner, shown) or await bot.admins()
     eligible = await asyncio.gather(*(is_eligible(bot, user, shown) for user in users))
     return [user for user, is_so in zip(users, eligible, strict=True) if is_so]
 
 
 async def may_decide(bot: Bot, proposal: Proposal, user: str) -> bool:
-    """As `approvers_for`, but Slack is asked about this person alone."""
+    """As `approvers_of`, but Slack is asked about this person alone."""
     shown = shown_by(proposal)
-    users = await _before_admins(bot, proposal, shown)
+    users = await _before_admins(bot, proposal.action, proposal.channel, proposal.owner, shown)
     chosen = user in users if users else bot.is_admin(await bot.directory.person(user, FRESH))
     return chosen and await is_eligible(bot, user, shown)
 
@@ -44,7 +44,7 @@ async def is_eligible(bot: Bot, user: str, shown: Collection[str]) -> bool:
     return person.full_member and await audience.holds(bot, shown, user, fresh=True)
 
 
-async def _before_admins(bot: Bot, proposal: Proposal, shown: Collection[str]) -> Sequence[str]:
-    if named := named_in(bot, await bot.db.read(scopes.rules_for, proposal.channel)):
+async def _before_admins(bot: Bot, action: str, channel: str, owner: str, shown: Collection[str]) -> Sequence[str]:
+    if named := named_in(bot, await bot.db.read(scopes.rules_for, channel)):
         return named
-    return [proposal.owner] if proposal.action == REPLY and await is_eligible(bot, proposal.owner, shown) else []
+    return [owner] if action == REPLY and await is_eligible(bot, owner, shown) else []

@@ -9,7 +9,7 @@ from backsoon.adapters.slack.directory import FRESH
 from backsoon.bot import audience
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import snapshot, verdicts
-from backsoon.bot.governance.approvers import approvers_for
+from backsoon.bot.governance.approvers import approvers_of
 from backsoon.bot.governance.snapshot import Facts
 from backsoon.bot.outbox import sending, undelivered
 from backsoon.bot.outbox.drawing import Drawing
@@ -48,7 +48,8 @@ async def judge(bot: Bot, number: int) -> None:
     try:
         claimed = await bot.db.write(decide, None)
     except _ApproversNeeded:
-        claimed = await bot.db.write(decide, await approvers_for(bot, proposal, sources & facts.allowed))
+        approvers = await approvers_of(bot, proposal.action, proposal.channel, proposal.owner, sources & facts.allowed)
+        claimed = await bot.db.write(decide, approvers)
     if facts.thread_gone and proposal.thread:
         await bot.hear(Deleted(proposal.channel, proposal.thread))
     return await sending.flush(bot, line, claimed) if line and claimed else None
@@ -117,9 +118,10 @@ def _decide(tx: Tx, bot: Bot, number: int, kin: Sequence[int], facts: Facts, app
     if proposal.state not in kernel.OPEN:
         return None
     verdict = _verdict(tx, bot, proposal, facts, approvers)
-    if verdict.outcome is Outcome.ASK and approvers is None:
+    stands = proposal.state == State.ASKING and verdict.outcome is not Outcome.DENY  # until someone decides
+    if (stands or verdict.outcome is Outcome.ASK) and approvers is None:
         raise _ApproversNeeded
-    if proposal.state == State.ASKING and verdict.outcome is not Outcome.DENY:  # its card stands until someone decides
+    if stands:
         return verdicts.invite(tx, bot, proposal, approvers) if approvers else None
     if verdict.takes_quota and facts.thread_gone and not proposal.call:
         return undelivered.hand_back(tx, bot, proposal, undelivered.THREAD_GONE)

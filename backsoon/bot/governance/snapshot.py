@@ -103,4 +103,5 @@ def forecast(tx: Tx, bot: Bot, reentry: Reentry) -> Verdict:
         own_dm=is_dm(reentry.channel),
     )
     trust = trust_in(tx, bot, scopes.rules_for(tx, reentry.channel), REPLY, reentry.owner, reentry.task_id)
-    return kernel.judge(result, Snapshot(tx.now, trust, feature_on=bot.has(Feature.DELIVERY)))
+    on = bot.has(Feature.DELIVERY)
+    return kernel.judge(result, Snapshot(tx.now, trust, feature_on=on, approver_reachable=not reentry.no_approver))

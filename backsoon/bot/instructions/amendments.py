@@ -92,8 +92,9 @@ def view(tx: Tx, bot: Bot, card: Delivery) -> list[Json]:
         return [
             blocks.actions(blocks.button("Approve", APPROVE, number, "primary"), blocks.button("Deny", DENY, number))
         ]
+    undo = f"/backsoon instructions rollback <#{amendment.channel}> {amendment.name and f'playbook {amendment.name}'}"
     fates = {
-        Fate.APPROVED: f"Approved by <@{amendment.decided_by}>. `/backsoon instructions rollback` undoes it.",
+        Fate.APPROVED: f"Approved by <@{amendment.decided_by}>. `{undo.strip()}` undoes it.",
         Fate.DENIED: f"Denied by <@{amendment.decided_by}>.",
         Fate.EXPIRED: "Expired: nobody decided in time.",
         Fate.OUTDATED: "Outdated: the text was changed after this was proposed.",
@@ -130,5 +131,7 @@ async def expire_amendment(bot: Bot, number: int) -> None:
         amendment = tx.get(Amendment, number)
         if amendment and amendment.state == Fate.OPEN:
             instructions.settle(tx, amendment, Fate.EXPIRED)
+            news = f"No admin decided in time on the change to my {title(amendment.name)} in <#{amendment.channel}>."
+            queue.notify(tx, bot, amendment.owner, f"amendment:{number}", news)
 
     await bot.db.write(expire)

@@ -8,9 +8,9 @@ from backsoon.policies.events import CaughtUp, ChannelMoved, Deleted, Edited, Ev
 from backsoon.policies.extraction import undoes
 from backsoon.policies.recall import Note
 from backsoon.policies.types import Message, Person, Refused
-from backsoon.storage import audit, episodes, marks, notes, orientation, tasks
+from backsoon.storage import audit, episodes, marks, notes, tasks
 from backsoon.storage.database import Tx
-from backsoon.storage.tables import task_id
+from backsoon.storage.tables import Task, task_id
 
 MOST_LOOKUPS = 20  # in one channel, after one gap
 
@@ -35,8 +35,8 @@ def forget(tx: Tx, bot: Bot, number: int, person: Person) -> None:
 async def hear(bot: Bot, event: Event) -> None:
     """This listens even while `memory` is off, for the sake of notes that were made while it was on."""
     match event:
-        case Deleted(channel, ts) if await bot.db.read(_has_trace, channel, ts):
-            await bot.db.write(_withdraw, channel, ts)
+        case Deleted() if await bot.db.read(_has_trace, event):
+            await bot.db.write(_withdraw, event)
         case Edited(message, previous) if not message.bot_id:
             if await bot.db.read(notes.from_message, message.channel, message.ts):
                 await bot.db.write(_amend, bot, message, previous)
@@ -46,15 +46,25 @@ async def hear(bot: Bot, event: Event) -> None:
             await bot.db.write(marks.increment, notes.MOVES)
 
 
-def _has_trace(tx: Tx, channel: str, ts: str) -> bool:
-    return bool(notes.from_message(tx, channel, ts) or tasks.by_key(tx, task_id(channel, ts)))
+def _task_of(tx: Tx, deleted: Deleted) -> Task | None:
+    signal = tasks.by_key(tx, tasks.key_of(deleted.channel, deleted.ts))
+    return tx.get(Task, signal.task_id if signal else task_id(deleted.channel, deleted.thread or deleted.ts))
 
 
-def _withdraw(tx: Tx, channel: str, ts: str) -> None:
-    _remove(tx, notes.from_message(tx, channel, ts))
-    if signal := tasks.by_key(tx, task_id(channel, ts)):
-        signal.data = {orientation.WITHDRAWN: True}
-        episodes.erase(tx, signal.task_id)
+def _has_trace(tx: Tx, deleted: Deleted) -> bool:
+    return bool(notes.from_message(tx, deleted.channel, deleted.ts) or _task_of(tx, deleted))
+
+
+def _withdraw(tx: Tx, deleted: Deleted) -> None:
+    _remove(tx, notes.from_message(tx, deleted.channel, deleted.ts))
+    _seal(tx, _task_of(tx, deleted))
+
+
+def _seal(tx: Tx, task: Task | None) -> None:
+    """Its steps and its ledger may quote what is gone, so no other thread is told of them."""
+    if task:
+        task.withdrawn = True
+        episodes.erase(tx, task.id)
 
 
 def _amend(tx: Tx, bot: Bot, message: Message, previous: str) -> None:
@@ -70,7 +80,7 @@ def _amend(tx: Tx, bot: Bot, message: Message, previous: str) -> None:
 def _remove(tx: Tx, gone: Sequence[Note]) -> None:
     notes.remove(tx, [note.id for note in gone])
     for note in gone:
-        episodes.erase(tx, task_id(note.channel, note.thread))
+        _seal(tx, tx.get(Task, task_id(note.channel, note.thread)))
 
 
 async def _find_missed_deletions(bot: Bot, channel: str, history: Sequence[Message]) -> None:

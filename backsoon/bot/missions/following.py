@@ -6,13 +6,17 @@ from collections.abc import Iterable
 from backsoon.adapters.slack.api import Rejected
 from backsoon.bot.batch import Batch
 from backsoon.bot.context import Bot
+from backsoon.bot.governance import verdicts
 from backsoon.bot.missions import cycles
 from backsoon.policies.events import ChannelLost, Event, Posted
-from backsoon.policies.missions import heard
+from backsoon.policies.kernel import State
+from backsoon.policies.missions import Need, heard
+from backsoon.policies.trust import MISSION
 from backsoon.policies.types import DAY, Message
-from backsoon.storage import missions
+from backsoon.storage import missions, proposals
 from backsoon.storage.database import Tx
 from backsoon.storage.memory_tables import Mission
+from backsoon.storage.tables import task_id
 
 LOOK_BACK = DAY
 MOST_MESSAGES, MOST_THREADS = 1000, 200
@@ -55,4 +59,12 @@ def _note(tx: Tx, bot: Bot, number: int, messages: Iterable[Message]) -> None:
         before = missions.thread(tx, number, message.root)
         if (after := heard(before, message, bot.me)) and after != before:
             missions.follow(tx, number, after)
+        if before and before.need is Need.CLOSED and not message.bot_id and message.user != before.asker:
+            _withdraw_draft(tx, bot, message)
     cycles.quicken(tx, bot, mission)
+
+
+def _withdraw_draft(tx: Tx, bot: Bot, answer: Message) -> None:
+    for draft in proposals.open_in(tx, task_id(answer.channel, answer.root)):
+        if draft.action == MISSION and draft.created_at < answer.at and not draft.decided_by:
+            verdicts.refuse(tx, bot, draft, State.DISMISSED, "a person answered first", tell=False)

@@ -12,11 +12,11 @@ import structlog
 from backsoon.adapters.slack.api import Rejected, Unavailable
 from backsoon.bot import audience
 from backsoon.bot.context import Bot
-from backsoon.bot.outbox import undelivered
+from backsoon.bot.outbox import recalling, undelivered
 from backsoon.bot.outbox.drawing import BAD_CONTENT, Drawing, draw, update
 from backsoon.policies.kernel import State
 from backsoon.policies.types import MINUTE, Message
-from backsoon.storage import deliveries, proposals
+from backsoon.storage import deliveries, proposals, tasks
 from backsoon.storage.database import Tx
 from backsoon.storage.deliveries import LOST_STREAM, Kind, Progress
 from backsoon.storage.tables import Delivery, Proposal
@@ -38,7 +38,7 @@ async def flush(bot: Bot, line: str, claimed: Drawing | None = None) -> None:
             await undelivered.report(bot, drawing.delivery, error.code)
             drawing = await bot.db.write(claim, bot, line)
         else:
-            drawing = await bot.db.write(_record, bot, drawing, sent)
+            drawing = await bot.db.write(_record, bot, drawing, sent) if sent else await bot.db.write(claim, bot, line)
 
 
 def claim(tx: Tx, bot: Bot, line: str) -> Drawing | None:
@@ -58,23 +58,27 @@ def _record(tx: Tx, bot: Bot, drawing: Drawing, sent: Message) -> Drawing | None
         if draw(tx, bot, delivery).digest != delivery.drawn:
             deliveries.redraw(tx, delivery.id)
     if delivery.kind == Kind.RESULT and delivery.proposal_id:
+        tasks.touch(tx, sent.channel, sent.root)  # people may answer it
         parts = deliveries.of_proposal(tx, delivery.proposal_id, Kind.RESULT)
         if all(part.state == Progress.SENT for part in parts):
             proposals.move(tx, tx.get_one(Proposal, delivery.proposal_id), State.DONE)
     return claim(tx, bot, delivery.line)
 
 
-async def _persist(bot: Bot, drawing: Drawing) -> Message:
-    """Tries until Slack takes the message or rejects it."""
-    unknown, failures = drawing.delivery.attempts > 1, 0
+async def _persist(bot: Bot, drawing: Drawing) -> Message | None:
+    """Tries until Slack takes the message or rejects it, or it goes back to the kernel."""
+    delivery, failures = drawing.delivery, 0
+    unknown = again = delivery.attempts > 1
     while True:
         try:
-            if unknown and not drawing.delivery.stream and (found := await _look(bot, drawing.delivery)):
-                return await _placed(bot, drawing.delivery, found)
+            if unknown and not delivery.stream and (found := await _look(bot, delivery)):
+                return await _placed(bot, delivery, found)
             unknown = False
-            return await _attempt(bot, drawing)
+            if again and delivery.kind == Kind.RESULT and await bot.db.write(recalling.recall, bot, delivery):
+                return None
+            return await _attempt(bot, drawing, again)
         except Unavailable as error:
-            unknown |= error.maybe_done
+            unknown, again = unknown or error.maybe_done, True
             await asyncio.sleep(error.retry_after or min(0.1 * 2**failures, MINUTE))
             failures = min(failures + 1, 10)
 
@@ -89,8 +93,10 @@ async def _look(bot: Bot, delivery: Delivery) -> Message | None:
     return None
 
 
-async def _attempt(bot: Bot, drawing: Drawing) -> Message:
+async def _attempt(bot: Bot, drawing: Drawing, again: bool) -> Message:
     delivery = drawing.delivery
+    if delivery.kind == Kind.NOTICE and (await bot.directory.person(delivery.channel)).deleted:
+        raise Rejected("user_disabled")  # Slack may take a DM that nobody will ever read
     if not await audience.holds(bot, delivery.sources, delivery.channel, fresh=True):
         if delivery.kind != Kind.NOTICE or not delivery.heading:
             raise Rejected(undelivered.AUDIENCE)
@@ -98,7 +104,7 @@ async def _attempt(bot: Bot, drawing: Drawing) -> Message:
     if delivery.stream:
         if finished := await _finish_stream(bot, drawing):
             return finished
-        if found := await _look(bot, delivery):  # an earlier attempt may have given up on the stream too
+        if again and (found := await _look(bot, delivery)):  # an earlier attempt may have given up on the stream too
             return await _placed(bot, delivery, found)
     place = delivery.channel, delivery.thread, drawing.notification
     try:
@@ -120,7 +126,7 @@ async def _placed(bot: Bot, delivery: Delivery, posted: Message) -> Message:
 
 
 async def _finish_stream(bot: Bot, drawing: Drawing) -> Message | None:
-    """Replaces the live message with the whole answer, which is safe to do twice. None if there is no such message."""
+    """Replaces the live message with the whole answer, which is safe to do twice. None if that cannot be done."""
     delivery, ts = drawing.delivery, drawing.delivery.stream
     assert delivery.thread
     try:
@@ -134,5 +140,8 @@ async def _finish_stream(bot: Bot, drawing: Drawing) -> Message | None:
             await bot.slack.stop_stream(delivery.channel, ts)
         await update(bot, drawing, ts)
     except Rejected:
+        if ts != LOST_STREAM:
+            with contextlib.suppress(Rejected):  # or its start would stand beside the whole answer
+                await bot.slack.delete(delivery.channel, ts)
         return None
     return Message(delivery.channel, ts, "", thread=delivery.thread)

@@ -43,7 +43,8 @@ async def carry_out(
         proposal = await bot.db.read(lambda tx: tx.get_one(Proposal, proposal.id))
     if proposal.state in OPEN:
         why = f"is held: {proposal.reason}" if proposal.state == State.HELD else "needs approval"
-        raise EndRun(Result(Ending.AWAITING, f"Running `{call.name}` (P{proposal.id}) {why}. I will go on from there."))
+        news = f"Running `{call.name}` (P{proposal.id}) {why}. I will go on from there, unless you say `stop`."
+        raise EndRun(Result(Ending.AWAITING, news))
     if proposal.state == State.ALLOWED:
         await frame.commit(_start, proposal.id)
         proposal = await bot.db.write(_finish, bot, proposal.id, await send(call.arguments))
@@ -120,6 +121,13 @@ def _outcome(proposal: Proposal) -> str:
     if proposal.state == State.UNKNOWN:
         raise Refused(f"{proposal.result} {UNKNOWN}")
     raise Refused(proposal.result or f"It was not run: {proposal.reason}. Do not try it another way.")
+
+
+async def brief(frame: Frame, _: str) -> str:
+    """A later run must not say that it has dropped a call, which only a stop or an approver can do."""
+    waiting = [] if frame.is_first else await frame.bot.db.read(proposals.open_in, frame.task.id)
+    calls = ", ".join(f"{each.call['name']} (P{each.id})" for each in waiting if each.call)
+    return calls and f"An earlier run here waits to call {calls}. You cannot change that: its asker can say `stop`."
 
 
 async def settle_call(bot: Bot, number: int) -> None:

@@ -67,7 +67,7 @@ class Toolbox:
         return [finder, *(self._tool(each, deferred=True) for each in listed)]
 
     def _tool(self, listed: OutsideTool, *, deferred: bool) -> Tool:
-        send = partial(self._servers.call, listed.server.name, listed.name)
+        send = partial(self._servers.call, listed.server.name, listed.name, changes=listed.access is not Access.READ)
 
         async def run(frame: Frame, call: ToolCall) -> str:
             if listed.access is not Access.READ:

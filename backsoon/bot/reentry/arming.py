@@ -5,11 +5,15 @@ from dataclasses import asdict
 from typing import Any
 
 from backsoon.bot.context import Bot
+from backsoon.bot.governance.approvers import approvers_of
+from backsoon.bot.governance.snapshot import forecast
 from backsoon.bot.outbox.queue import notify
 from backsoon.bot.run.frame import Frame
 from backsoon.policies import arrangement
-from backsoon.policies.matching import Filter, Sighting, passes, sightings
+from backsoon.policies.kernel import Outcome
+from backsoon.policies.matching import Filter, Sighting, is_talk, passes, sightings
 from backsoon.policies.schedule import WakeOn, latest_occurrence, silence_window
+from backsoon.policies.trust import REPLY
 from backsoon.policies.types import DAY, Refused
 from backsoon.storage import audit, deliveries, matches, reentries
 from backsoon.storage.database import Tx
@@ -47,6 +51,8 @@ async def arm(frame: Frame, key: str, wanted: Filter | None, **terms: Any) -> Re
     if wanted:
         reentry.watched, reentry.event = wanted.channel, asdict(wanted)
         past = await _past_week(bot, reentry, wanted)
+    if (await bot.db.read(forecast, bot, reentry)).outcome is Outcome.ASK:
+        reentry.no_approver = not await approvers_of(bot, REPLY, task.channel, run.owner, run.sources)
     if refusal := await frame.commit(_store, frame, reentry, past):
         raise Refused(refusal)
     return reentry
@@ -60,6 +66,7 @@ async def _past_week(bot: Bot, reentry: Reentry, wanted: Filter) -> list[Sightin
         return [seen for seen in sightings(history) if passes(wanted, seen, bot.me)]
     scan = await bot.history.scan(wanted.channel, since, most=WEEK_MESSAGES, most_threads=WEEK_THREADS)
     found = [seen for seen in sightings(scan.messages) if passes(wanted, seen, bot.me)]
+    found = [seen for seen in found if not is_talk(wanted, seen, bot.me, reentry.thread, reentry.owner)]
     if not scan.complete:
         reentry.baseline_at = max(since, min(message.at for message in scan.messages))
     count = len({seen.key for seen in found if since < seen.at and seen.key != reentry.thread})
@@ -90,8 +97,10 @@ def _store(tx: Tx, frame: Frame, reentry: Reentry, past: Sequence[Sighting]) -> 
     else:
         tx.enqueue("due", reentry.id, reentry.due_at, at=reentry.due_at)
     if reentry.watched:
+        # It is too late to wake for these, but one within the first deadline's window is no silence.
+        judged_from = window_of(reentry, reentry.due_at)[0] if reentry.due_at and not reentry.filter.means else tx.now
         for seen in {seen.key: seen for seen in past if seen.at < reentry.since}.values():
-            matches.add(tx, reentry.id, seen, MatchState.OLD)
+            matches.add(tx, reentry.id, seen, MatchState.CARRIED if seen.at > judged_from else MatchState.OLD)
         reentries.revise(tx, reentry)
         tx.enqueue("rescan", reentry.id)
     return None

@@ -88,6 +88,8 @@ def _state(reentry: Reentry, latest: Proposal | None, wake: Run | None, at_work:
         return f"Done: read the result with `/backsoon why R{reentry.id}`"
     if latest and latest.state in (State.DENIED, State.DISMISSED, State.EXPIRED, State.UNDELIVERED):
         return f"Done, not posted ({latest.state})"
+    if wake and wake.outcome == Ending.STOPPED:
+        return "Stopped"
     quiet = wake and wake.outcome == Ending.QUIET
     return "Done: nothing to report" if quiet else f"Done: {reentry.reason}" if reentry.reason else "Done"
 

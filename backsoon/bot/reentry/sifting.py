@@ -10,7 +10,7 @@ from backsoon.policies.budget import PERIOD
 from backsoon.policies.model import ModelError
 from backsoon.policies.output import clip
 from backsoon.policies.transcript import indent
-from backsoon.storage import matches, reentries
+from backsoon.storage import deliveries, matches, reentries
 from backsoon.storage.database import Tx
 from backsoon.storage.matches import MatchState
 from backsoon.storage.tables import Match, Reentry
@@ -58,7 +58,9 @@ def _record(tx: Tx, bot: Bot, wait: int, verdicts: dict[str, bool]) -> None:
         if (match := tx.get(Match, (wait, key))) and match.state == MatchState.UNSURE:
             match.state, found = MatchState.FRESH if meets else MatchState.REJECTED, found or meets
     if reentry := reentries.waiting(tx, wait):
-        reentry.failures = 0
+        if reentry.failures:
+            reentry.failures = 0
+            deliveries.redraw(tx, reentry.receipt_id)
         if found:
             firing.matched(tx, bot, reentry, already=gathering)
 

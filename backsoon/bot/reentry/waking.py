@@ -91,7 +91,7 @@ def close_wake(tx: Tx, frame: Frame, result: Result) -> None:
     _count_in_chain(tx.get_one(Task, run.task_id), reentry, run.cost, result)
     if result.ending is Ending.FAILED:
         if reentry.status != Status.CANCELLED and (again := firing.failed(tx, bot, reentry, result.reason)):
-            _try_again(tx, reentry, signal, again)
+            _try_again(tx, reentry, signal, run.id, again)
         return
     reentry.failures = 0
     if result.ending in (Ending.QUIET, Ending.AWAITING) or not (result.text.strip() or result.reason):
@@ -115,11 +115,17 @@ def _count_in_chain(task: Task, reentry: Reentry, cost: float, result: Result) -
     task.chain_cost += cost
 
 
-def _try_again(tx: Tx, reentry: Reentry, failed: Signal, at: float) -> None:
+def _try_again(tx: Tx, reentry: Reentry, failed: Signal, run: str, at: float) -> None:
+    """The next attempt starts afresh, so what this one set is undone, and what it posted is not posted again."""
+    for following in reentries.of_run(tx, reentry.task_id, run):
+        reentries.end(tx, following, Status.CANCELLED, "the run that set it failed")
+        if wake := reentries.pending_wake(tx, following.id):
+            wake.pending = False
     signal = reentries.pending_wake(tx, reentry.id)
     if signal is None:
         again = failed.model_dump(include={"task_id", "kind", "user", "data", "reentry_id", "created_at"})
         signal = Signal(key=f"again:{failed.id}", not_before=at, **again)
+        signal.data = failed.data | {"failed_runs": [*failed.data.get("failed_runs", ()), run]}
         tasks.add(tx, signal)
         tx.flush()
     matches.pass_on(tx, failed.id, signal.id)

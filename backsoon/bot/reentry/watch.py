@@ -10,7 +10,7 @@ from backsoon.bot.batch import Batch
 from backsoon.bot.context import Bot
 from backsoon.bot.reentry import firing
 from backsoon.policies.events import CaughtUp, Deleted, Edited, Event, Posted, Reacted
-from backsoon.policies.matching import ChannelIndex, Filter, Sighting, is_echo, passes, sightings
+from backsoon.policies.matching import ChannelIndex, Filter, Sighting, is_echo, is_talk, passes, sightings
 from backsoon.policies.types import Message
 from backsoon.storage import matches, reentries
 from backsoon.storage.database import Tx
@@ -123,5 +123,6 @@ def _counting(bot: Bot, reentry: Reentry, sighted: Iterable[Sighting], from_hist
                 continue
             seen = replace(seen, at=min(time(), reentry.due_at or deadline))
         echo = reentry.recurring and is_echo(reentry.filter, seen, bot.me, reentry.thread)
-        if reentry.since < seen.at <= deadline and not echo:
+        talk = is_talk(reentry.filter, seen, bot.me, reentry.thread, reentry.owner)
+        if reentry.since < seen.at <= deadline and not (echo or talk):
             yield seen

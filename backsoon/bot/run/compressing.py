@@ -11,14 +11,14 @@ from backsoon.policies.model import ModelError, ModelRequest, text_block
 
 def is_due(frame: Frame) -> bool:
     """A run that is being brought to an end answers best from the evidence itself."""
-    if frame.bearings.plan.bound or frame.mid_turn:
+    if frame.bearings.plan.bound or frame.mid_turn or frame.mid_search:
         return False
     return compression.is_full(frame.window, frame.bot.settings.context_tokens)
 
 
 async def compress(frame: Frame) -> None:
     bearings = frame.bearings
-    kept = compression.opening(frame.messages, bearings.pinned, await _summary(frame))
+    kept = compression.opening(frame.visible, bearings.pinned, await _summary(frame))
     tail = filter(None, [seed.ledger_section(frame), f"Go on from there. {bearings.plan.guidance}"])
     bearings.window, bearings.effort = len(frame.messages), USUAL_EFFORT
     bearings.pinned.append((bearings.window, len(kept) - 1))

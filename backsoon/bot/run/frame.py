@@ -13,6 +13,7 @@ from backsoon.bot import meter
 from backsoon.bot.context import Bot
 from backsoon.policies.bearings import Bearings
 from backsoon.policies.evidence import Purpose
+from backsoon.policies.files import without
 from backsoon.policies.ledger import Ledger
 from backsoon.policies.model import ModelRequest, ModelResponse, ToolCall, Usage, calls_in
 from backsoon.policies.runs import Ending, Result, RunKind, RunState
@@ -96,9 +97,22 @@ class Frame:
         return {name: tool.purpose for name, tool in self.tools.items()}
 
     @property
+    def visible(self) -> list[Json]:
+        return without(self.messages, self.bearings.withheld)
+
+    @property
     def window(self) -> list[Json]:
         """The messages that the model still sees."""
-        return self.messages[self.bearings.window :]
+        return self.visible[self.bearings.window :]
+
+    @property
+    def mid_search(self) -> bool:
+        """The API has a call of its own to finish, and until then takes nothing but the results of ours."""
+        last: list[Json] = next(
+            (each["content"] for each in reversed(self.messages) if each["role"] == "assistant"), []
+        )
+        answered = {block.get("tool_use_id") for block in last}
+        return any(block["type"] == "server_tool_use" and block["id"] not in answered for block in last)
 
     @property
     def mid_turn(self) -> bool:
@@ -185,8 +199,9 @@ class Frame:
         await self.commit(_nothing)
 
     async def reserve(self, amount: float) -> int:
-        # A ceiling of the run's own is a promise about a budget, so not even its last call may pass it.
-        if self.spent(ahead=amount if self.run.ceiling else 0)[0] >= 1:
+        # Only a closing call may pass the ceiling, and not even that where the ceiling is a promise about a budget.
+        closing = self.bearings.plan.last and not self.run.ceiling
+        if self.spent(ahead=0 if closing else amount)[0] >= 1:
             raise AtCeiling
         self._charge(amount)
         try:

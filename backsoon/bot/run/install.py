@@ -23,10 +23,11 @@ def install(bot: Bot) -> None:
         bot.toolboxes.append(web.toolbox)
     if bot.has(Feature.CALIBRATION):
         bot.spawn(learning.keep_calibrating(bot))
-    if bot.settings.mcp_config and (servers := read_servers(bot.settings.mcp_config)):
+    if bot.settings.mcp_config and (servers := read_servers(bot.settings.mcp_config, bot.settings.variables)):
         from backsoon.adapters.mcp_servers import McpServers
         from backsoon.bot.outside.mcp_tools import Toolbox
 
         connected = McpServers(servers, bot.settings.mcp_timeout_seconds)
         bot.stack.push_async_callback(connected.close)
         bot.toolboxes.append(Toolbox(bot, connected))
+        bot.briefers.append(effects.brief)

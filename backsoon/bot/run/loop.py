@@ -10,6 +10,8 @@ from backsoon.bot.run import compressing, steering, weighing
 from backsoon.bot.run.frame import AtCeiling, Frame
 from backsoon.bot.tools.base import EndRun, call_tools
 from backsoon.policies.depth import REASONS, Bound
+from backsoon.policies.evidence import has_acted, said_already
+from backsoon.policies.files import refused_files
 from backsoon.policies.model import ModelError, ModelResponse
 from backsoon.policies.runs import Ending, Result, best_so_far
 
@@ -50,18 +52,26 @@ async def _steps(frame: Frame) -> Result:
 async def _next_move(frame: Frame) -> ModelResponse:
     """Adds the model's next turn to the transcript."""
     for _ in range(MOST_CONTINUATIONS + 1):
-        try:
-            response = await weighing.choose(frame) if weighing.is_due(frame) else await frame.ask()
-        except ModelError as error:
-            if not (error.too_long and len(frame.window) > 1):
-                raise
-            await compressing.compress(frame)
-            response = await frame.ask()
+        response = await _respond(frame)
         if response.content:
             frame.messages.append({"role": "assistant", "content": response.content})
         if response.stop != "pause_turn":
             break
     return response
+
+
+async def _respond(frame: Frame) -> ModelResponse:
+    """A request that is refused for its size, or for a file, is made again without the cause."""
+    try:
+        return await weighing.choose(frame) if weighing.is_due(frame) else await frame.ask()
+    except ModelError as error:
+        if error.too_long and len(frame.window) > 1:
+            await compressing.compress(frame)
+            return await frame.ask()
+        if not (error.complaint and (files := refused_files(frame.visible, error.complaint))):
+            raise
+        frame.bearings.withheld += files
+        return await _respond(frame)
 
 
 def _ending(frame: Frame, response: ModelResponse) -> Result | None:
@@ -74,7 +84,10 @@ def _ending(frame: Frame, response: ModelResponse) -> Result | None:
         return _bounded(frame, plan.bound or Bound.STEPS, response.text)
     if response.stop == "max_tokens":
         return Result(Ending.CUT_OFF, response.text, "its answer reached the limit on length")
-    return Result(Ending.FINISHED, response.text)
+    text = response.text.strip() or said_already(frame.messages, frame.purposes)
+    if frame.background and not text and not has_acted(frame.messages, frame.purposes):
+        return Result(Ending.FAILED, reason="The model gave no answer.")  # silence has to be chosen
+    return Result(Ending.FINISHED, text)
 
 
 def _bounded(frame: Frame, bound: Bound, text: str = "") -> Result:

@@ -84,7 +84,9 @@ async def _is_for_me(bot: Bot, sender: Person, thread: Sequence[Message], at: fl
         return False  # the bot was not part of the conversation yet
     if alone_with_bot(thread, sender.id, bot.me):
         return True
-    recent = await seed.rendered(bot, seed.newest(thread, DECIDING_CHARS), sender.zone)
+    recent = await seed.rendered(
+        bot, seed.newest([each for each in thread if each.at <= at], DECIDING_CHARS), sender.zone
+    )
     try:
         return (await meter.classify(bot, sender.id, IS_IT_FOR_ME, recent, for_me={"type": "boolean"}))[
             "for_me"

@@ -13,7 +13,7 @@ from backsoon.policies.types import Json
 
 async def take_stock(frame: Frame, results: list[Json]) -> None:
     """Answers the open calls. All that varies goes into this one message, which is never changed once it is stored."""
-    added = await additions(frame)
+    added = [] if frame.mid_search else await additions(frame)
     bearings, rules, position = frame.bearings, frame.bot.depth_rules, len(frame.messages)
     content = [*results, *added]
     frame.messages.append({"role": "user", "content": content})
@@ -28,9 +28,11 @@ async def take_stock(frame: Frame, results: list[Json]) -> None:
     told = bearings.plan
     cost, time = frame.spent(ahead=frame.bot.model.estimate(replace(frame.request(), no_tools=True)))
     plan = bearings.plan = depth.plan(bearings.course, rules, cost, time, warned=told.bound is not None)
-    if plan != told:
-        content.append(text_block(plan.guidance))
-    set_effort(frame)
+    if frame.mid_search:
+        bearings.plan = plan if plan.bound else told  # a bound holds even unannounced; the rest can wait a step
+    else:
+        content += [text_block(plan.guidance)] if plan != told else []
+        set_effort(frame)
     if course.steps == 1:
         bearings.opening_posture = plan.posture
     if plan.bound in (Bound.COST, Bound.DEADLINE) and bearings.warned_at is None:

@@ -15,7 +15,7 @@ from backsoon.storage.tables import Delivery, Reentry, Run, Task, task_id
 
 
 async def on_request(bot: Bot, message: Message) -> bool:
-    """In a thread, stops its run; outside one, the sender's own runs in that conversation.
+    """In a thread, stops its run; outside one, the sender's own turns in that conversation.
 
     Says whether that settles the message. If not, it is an ordinary request: "stop that" may mean a re-entry.
     """
@@ -29,7 +29,7 @@ def _on_request(tx: Tx, bot: Bot, message: Message, person: Person) -> tuple[boo
     if tasks.by_key(tx, key):
         return True, []
     here = [*filter(None, [runs.running(tx, task)]), *runs.paused(tx, task)]
-    found = here if message.thread else runs.running_for(tx, person.id, message.channel)
+    found = here if message.thread else runs.turns_of(tx, person.id, message.channel)
     mine = [run for run in found if run.owner == person.id or bot.is_admin(person)]
     turns = [run for run in mine if run.kind == RunKind.TURN]
     if queued := [signal.id for signal in tasks.pending_from(tx, task, person.id)]:

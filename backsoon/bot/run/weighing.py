@@ -25,7 +25,7 @@ SCORE = (
 
 
 def is_due(frame: Frame) -> bool:
-    if not (frame.background and frame.bot.has(Feature.BREADTH)) or frame.mid_turn:
+    if not (frame.background and frame.bot.has(Feature.BREADTH)) or frame.mid_turn or frame.mid_search:
         return False
     return breadth.unsure(frame.bearings.course, frame.bearings.plan)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from backsoon.bot.settings.behaviour import BehaviourSettings
@@ -29,12 +29,19 @@ class Settings(BaseSettings, ConnectionSettings, BehaviourSettings, DepthSetting
         env_prefix=PREFIX, frozen=True, str_strip_whitespace=True, allow_inf_nan=False, hide_input_in_errors=True
     )
 
+    _variables: Mapping[str, str] = PrivateAttr(default_factory=dict)
+
     @classmethod
     def settings_customise_sources(
         cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         # Tests and the demo build Settings too, and must never pick up a real workspace's tokens.
         return (init_settings,)
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """All that these were read from, for the MCP file to refer to."""
+        return self._variables
 
     @property
     def socket_mode(self) -> bool:
@@ -73,7 +80,7 @@ def parse_settings(variables: Mapping[str, str]) -> Settings:
     source = EnvSettingsSource(Settings)
     source.env_vars = {name.lower(): value.strip() or None for name, value in variables.items()}
     try:
-        return Settings(**source())
+        settings = Settings(**source())
     except ValidationError as error:
         problems = [
             (f"{variable_for(str(problem['loc'][0]))} is wrong: " if problem["loc"] else "")
@@ -81,6 +88,8 @@ def parse_settings(variables: Mapping[str, str]) -> Settings:
             for problem in error.errors()
         ]
         raise Refused(". ".join(problems) + ".") from None
+    settings._variables = variables
+    return settings
 
 
 def read_env_file(path: Path) -> dict[str, str]:

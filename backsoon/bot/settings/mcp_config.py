@@ -1,9 +1,8 @@
 """Reads the admin's file of MCP servers."""
 
 import json
-import os
 import re
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from backsoon.bot.settings import ENV_FILE, read_env_file
 from backsoon.bot.settings.textfiles import read_text_file
 from backsoon.policies.outside import Server
 from backsoon.policies.types import Json, Refused
@@ -21,7 +19,8 @@ FOREIGN_KEYS = {"alwaysAllow", "autoApprove", "description", "timeout", "transpo
 SERVER_NAME = re.compile(r"[a-zA-Z0-9-]+(_[a-zA-Z0-9-]+)*")
 CHANNEL = re.compile(r"[CGD][A-Z0-9]{2,}|#\S+")
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-SECRET_NAME = re.compile(r"key|token|secret|passw|auth|cookie|credential", re.IGNORECASE)
+SECRET_NAME = re.compile(r"token|secret|passw|cookie|credential|authorization", re.IGNORECASE)
+MAYBE_SECRET = re.compile(r"key|auth", re.IGNORECASE)
 SHORTEST_SECRET = 8
 
 
@@ -38,11 +37,9 @@ class Entry(BaseModel, coerce_numbers_to_str=True):
     write: list[str] = []
 
 
-def read_servers(path: Path, variables: Mapping[str, str] | None = None) -> list[Server]:
-    """`${NAME}` in the file stands for a variable: by default, of the environment or `.env`."""
-    if variables is None:
-        variables = ChainMap(os.environ, read_env_file(ENV_FILE))
-    text = read_text_file(path)
+def read_servers(path: Path, variables: Mapping[str, str]) -> list[Server]:
+    """`${NAME}` in the file stands for one of the variables."""
+    text = read_text_file(path.expanduser())
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
         entries = document.get("mcpServers") if isinstance(document, dict) else None
@@ -84,9 +81,17 @@ def _server(name: str, raw: Json, variables: Mapping[str, str]) -> Server:
         raise Refused(f'server "{name}" needs either "command" or "url"')
     if url and not url.startswith(("http://", "https://")):
         raise Refused(f'the "url" of server "{name}" should start with https:// or http://')
-    values = (value.rpartition(" ")[2] for key, value in (named | env | headers).items() if SECRET_NAME.search(key))
-    secrets = sorted({value for value in values if len(value) >= SHORTEST_SECRET})
+    values = {key: value.rpartition(" ")[2] for key, value in (named | env | headers).items()}
+    secrets = sorted({value for key, value in values.items() if _is_secret(key, value)})
     return Server(name, command, args, env, entry.cwd, url, headers, entry.channels, entry.read, entry.write, secrets)
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """A project's key or an author's name is a word, which must stay readable in results."""
+    is_word = value.isalpha() and len(value) < 16
+    return len(value) >= SHORTEST_SECRET and bool(
+        SECRET_NAME.search(name) or (MAYBE_SECRET.search(name) and not is_word)
+    )
 
 
 def _entry(name: str, raw: Json) -> Entry:

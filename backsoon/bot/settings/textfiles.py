@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from backsoon.adapters.text import decode
 from backsoon.policies.types import Refused
 
 MOST_BYTES = 1_000_000
@@ -9,8 +10,6 @@ MOST_BYTES = 1_000_000
 
 def read_text_file(path: Path) -> str:
     """The text of a configuration file, whichever editor or shell saved it."""
-    from charset_normalizer import from_bytes
-
     try:
         with path.open("rb") as file:
             data = file.read(MOST_BYTES + 1)
@@ -18,8 +17,6 @@ def read_text_file(path: Path) -> str:
         raise Refused(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MOST_BYTES:
         raise Refused(f"{path} is larger than {MOST_BYTES:,} bytes, the limit for a configuration file.")
-    # Tokens look like noise, so no text is rejected for being disorderly.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-    if match is None:
+    if (text := decode(data)) is None:
         raise Refused(f"{path} is not text. Save it as UTF-8.")
-    return str(match)
+    return text

@@ -49,6 +49,8 @@ async def post_message(frame: Frame, post: Post, key: str) -> str:
         woke_by=bot.slack.link(frame.task.channel, frame.task.thread),
         cost=run.cost,
     )
+    if earlier := await bot.db.read(proposals.posted_by_failed_runs, run.signal_id, channel.id):
+        return f"An earlier attempt proposed that post, as P{earlier.id} ({earlier.state}). Do not repeat it."
     proposal = await frame.commit(proposals.add, proposal)
     return (
         f"Proposed as P{proposal.id}. It is posted once the rules or an approver allow it; do not say that it has been."

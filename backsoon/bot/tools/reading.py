@@ -1,6 +1,8 @@
 """Reading a channel or a thread, within the audience rule."""
 
 import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -13,8 +15,6 @@ from backsoon.policies.output import clip
 from backsoon.policies.schedule import parse_time
 from backsoon.policies.transcript import fitting
 from backsoon.policies.types import Channel, Message, Refused
-
-FRAMING_CHARS = 1000  # of a result: its heading, its legend and the way to the next page
 
 _TS = re.compile(r"\d{9,10}\.\d{6}")
 _LINK = re.compile(r"thread_ts=(\d+)\.(\d{6})|/p(\d+)(\d{6})(?![^ ]*thread_ts)")
@@ -42,31 +42,51 @@ class Reading(Arguments):
     thread: str = Field("", description="A thread's ts or link, to read its replies")
     since: str = Field("", description="ISO 8601")
     until: str = ""
+    skip: int = Field(0, ge=0, description="Only as a result says")
 
 
 @tool(Reading, doing="Reading a channel")
 async def read_channel(frame: Frame, reading: Reading, _: str) -> str:
     """Read a channel's latest messages, or one thread, with links to cite. The result says how to get more."""
-    bot, room = frame.bot, frame.result_chars - FRAMING_CHARS
     since, until = moment(reading.since, frame), moment(reading.until, frame)
     channel = await readable(frame, reading.channel)
     if reading.thread:
         found = await _thread(frame, channel, reading.thread, since, until)
-        shown = fitting(found, room)
-        more = f'Later replies: call again with since="{shown[-1].ts}".' if shown else ""
     else:
         found = []
-        async for page in bot.history.pages(channel.id, since, until):
+        async for page in frame.bot.history.pages(channel.id, since, until):
             found += page
-            if len(fitting(found, room)) < len(found):
+            if len(fitting(found, frame.result_chars)) < len(found):
                 break
-        shown = fitting(found, room)[::-1]
-        more = f'Earlier messages: call again with until="{shown[0].ts}".' if shown else ""
-    if not shown:
+    if not found:
         return "No messages."
+    found[0] = replace(found[0], text=found[0].text[reading.skip :])
     frame.draws_on(channel.id)
-    heading = f"#{channel.name} <#{channel.id}>, oldest first. {more if len(shown) < len(found) else ''}".strip()
-    return f"{heading}\n{await rendered(bot, shown, frame.owner.zone, links=True)}"
+
+    async def show(shown: list[Message]) -> str:
+        heading, last = [f"#{channel.name} <#{channel.id}>, oldest first."], shown[-1]
+        if last.text != found[len(shown) - 1].text:
+            where = "the same arguments" if reading.thread else f'thread="{last.ts}"'
+            heading.append(
+                f"The rest of this message: call again with {where} and skip={reading.skip + len(last.text) - 1}."
+            )
+        if len(shown) < len(found):
+            way = (
+                "Later replies: call again with since" if reading.thread else "Earlier messages: call again with until"
+            )
+            heading.append(f'{way}="{last.ts}".')
+        lines = await rendered(frame.bot, shown if reading.thread else shown[::-1], frame.owner.zone, links=True)
+        return f"{' '.join(heading)}\n{lines}"
+
+    return await as_many_as_fit(frame, found, show)
+
+
+async def as_many_as_fit(frame: Frame, found: list[Message], show: Callable[[list[Message]], Awaitable[str]]) -> str:
+    """A result that had to be clipped would lose messages that its way to the next page passes over."""
+    room = most = frame.result_chars
+    while len(text := await show(fitting(found, room))) > most and room > 0:
+        room = room * most // len(text) - 100
+    return text
 
 
 async def _thread(frame: Frame, channel: Channel, reference: str, since: float, until: float) -> list[Message]:

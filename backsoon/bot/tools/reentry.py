@@ -20,6 +20,7 @@ from backsoon.policies.schedule import WakeOn, first_due
 from backsoon.policies.types import DAY, Feature, Refused
 
 _SENDER_ID = re.compile(r"<@(\w+)(?:\|[^>]*)?>|([UWB][A-Z0-9_]{2,})")
+_NO_APPROVER = " No approver can read this, so its result will not be posted until an admin names one."
 
 
 class Event(Arguments):
@@ -74,7 +75,7 @@ async def come_back(frame: Frame, asked: ComeBack, key: str) -> str:
     terms = asked.model_dump(include={"goal", "cron", "wake_on", "say", "repeat", "urgent"})
     reentry = await arming.arm(frame, key, wanted, due_at=due, window_seconds=window, **terms)
     kept = "" if bot.has(Feature.DELIVERY) else " Posting is switched off: its owner will have to look the result up."
-    return account.confirmation(reentry) + kept
+    return account.confirmation(reentry) + (kept or _NO_APPROVER * reentry.no_approver)
 
 
 async def _filter(frame: Frame, event: Event) -> Filter:
@@ -86,10 +87,12 @@ async def _filter(frame: Frame, event: Event) -> Filter:
         sender = found[1] or found[2]
     elif sender:  # a name: a member's, or else one that a bot posts under
         sender = await frame.bot.directory.find_person(sender, channel) or sender
+    person = await frame.bot.directory.person(sender) if audience.is_person(sender) and sender.isupper() else None
     return Filter(
         channel=channel,
         thread=frame.task.thread if event.this_thread else None,
         sender=sender,
+        alias=person.name if person and person.bot else "",
         not_from=frame.owner.id if event.this_thread and not sender else "",
         contains=event.contains,
         reaction=emoji(event.reaction),

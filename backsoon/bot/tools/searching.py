@@ -13,10 +13,10 @@ from backsoon.bot import audience
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.run.seed import rendered
 from backsoon.bot.tools.base import Arguments, tool
-from backsoon.bot.tools.reading import FRAMING_CHARS, moment, readable
-from backsoon.policies.matching import fold
+from backsoon.bot.tools.reading import as_many_as_fit, moment, readable
+from backsoon.policies.matching import fold, searchable
 from backsoon.policies.schedule import local
-from backsoon.policies.transcript import fitting, shortened
+from backsoon.policies.transcript import excerpt
 from backsoon.policies.types import DAY, Channel, Message
 
 DAYS = 7
@@ -48,20 +48,23 @@ async def search(frame: Frame, query: Search, _: str) -> str:
     since, phrases = moment(query.since, frame) or time.time() - DAYS * DAY, [*map(fold, query.contains)] or [""]
 
     def matches(message: Message) -> bool:
-        return any(map(fold(message.text).__contains__, phrases))
+        return any(map(searchable(message.text).__contains__, phrases))
 
     read, gaps = await _read(frame, channels, since, matches)
     hits = sorted((message for message in read if message.at > since and matches(message)), key=lambda hit: -hit.at)
-    shown = fitting([shortened(hit, HIT_CHARS) for hit in hits], frame.result_chars - FRAMING_CHARS)
-    heading = f"{len(hits) or 'No'} matches since {local(since, zone)}."
-    if len(shown) < len(hits):
-        heading += f" The latest {len(shown)} are shown: narrow the search for the rest."
-    sections = [" ".join([heading, *gaps])]
-    for channel in channels:
-        if here := [hit for hit in reversed(shown) if hit.channel == channel.id]:
-            frame.draws_on(channel.id)
-            sections.append(f"#{channel.name} <#{channel.id}>:\n{await rendered(bot, here, zone, links=True)}")
-    return "\n".join(sections)
+
+    async def show(shown: list[Message]) -> str:
+        heading = f"{len(hits) or 'No'} matches since {local(since, zone)}."
+        if len(shown) < len(hits):
+            heading += f" The latest {len(shown)} are shown: narrow the search for the rest."
+        sections = [" ".join([heading, *gaps])]
+        for channel in channels:
+            if here := [hit for hit in reversed(shown) if hit.channel == channel.id]:
+                frame.draws_on(channel.id)
+                sections.append(f"#{channel.name} <#{channel.id}>:\n{await rendered(bot, here, zone, links=True)}")
+        return "\n".join(sections)
+
+    return await as_many_as_fit(frame, [excerpt(hit, query.contains, HIT_CHARS) for hit in hits], show)
 
 
 async def _all_readable(frame: Frame) -> list[Channel]:
@@ -80,6 +83,8 @@ async def _read(
     searched, left_out = channels[:MOST_PAGES], len(channels) - MOST_PAGES
     gaps = [f"{left_out} more channels were not searched: name them in `channels`."] if left_out > 0 else []
 
+    older_threads: list[float] = []  # Slack lists a thread only under its root, which may lie beyond what is read
+
     async def top_level(channel: Channel) -> list[Message]:
         try:
             scan = await history.top_level(channel.id, since, MOST_PAGES // len(searched) * PAGE)
@@ -88,11 +93,16 @@ async def _read(
             return []
         if not scan.complete:
             gaps.append(f"<#{channel.id}> was searched only back to {local(scan.messages[0].at, frame.owner.zone)}.")
+        elif len(scan.messages) >= PAGE // 2 and scan.messages[0].at <= since:
+            older_threads.append(scan.messages[0].at)
         return [message for message in scan.messages if (message.channel, message.ts) != own]
 
     found = [message for messages in await asyncio.gather(*map(top_level, searched)) for message in messages]
+    if older_threads:
+        gaps.append(f"Threads were searched only if begun after {local(max(older_threads), frame.owner.zone)}.")
     roots = sorted(active(found, since), key=lambda root: not matches(root))
     if len(roots) > MOST_THREADS:
         gaps.append(f"Replies were searched in only {MOST_THREADS} of {len(roots)} threads.")
     threads = await asyncio.gather(*(history.thread_if_there(r.channel, r.ts, since) for r in roots[:MOST_THREADS]))
-    return found + [reply for thread in threads for reply in thread if reply.thread], gaps
+    found += [reply for thread in threads for reply in thread if reply.thread]
+    return list({(each.channel, each.ts): each for each in found}.values()), gaps  # a broadcast reply is in both

@@ -155,6 +155,7 @@ def upgrade() -> None:
         sa.Column("sources", sa.JSON(), nullable=False),
         sa.Column("from_turn", sa.Boolean(), nullable=False),
         sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.Column("no_approver", sa.Boolean(), nullable=False),
         sa.Column("urgent", sa.Boolean(), nullable=False),
         sa.Column("due_at", sa.Float(), nullable=True),
         sa.Column("cron", sa.String(), nullable=True),
@@ -286,6 +287,7 @@ def upgrade() -> None:
         sa.Column("ledger_json", sa.JSON(), nullable=False),
         sa.Column("chain_wakes", sa.Integer(), nullable=False),
         sa.Column("chain_cost", sa.Float(), nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_task_channel_updated", "task", ["channel", "updated_at"])
