@@ -15,7 +15,7 @@ run: $(VENV)/has-base $(EXTRAS:%=$(VENV)/has-%)
 	@$(BIN)/backsoon serve
 
 test: lint
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: $(VENV)/has-dev $(EXTRAS:%=$(VENV)/has-%)
 	$(BIN)/ruff check .

@@ -1,4 +1,7 @@
+import functools
+import gc
 import os
+import ssl
 
 from dbos._event_loop import BackgroundEventLoop
 
@@ -7,3 +10,13 @@ os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(filter(None, [os.envi
 
 # pytest pauses the loop between a fixture and its test. A job that came due just then would go to DBOS's own loop.
 BackgroundEventLoop.target_loop = lambda self: self._main_loop
+
+# Hundreds of bots start in one process. These spare each the reading of certificates, and the search for garbage.
+ssl.create_default_context = functools.cache(ssl.create_default_context)
+gc.set_threshold(20_000)
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that mostly wait on other processes start first, so that the rest run meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_serving.py")
+    gc.freeze()

@@ -1,5 +1,6 @@
 """The `backsoon` program. Each command imports what it needs, so that `--help` is instant."""
 
+import gc
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,6 +31,7 @@ class Program(click.Group):
 def main(context: click.Context, env_file: Path | None) -> None:
     """A self-hosted Slack agent that keeps its promises."""
     context.obj = env_file
+    gc.set_threshold(20_000)  # at the default, a sixth of the start goes on searching imported modules for garbage
 
 
 def _settings() -> "Settings":
