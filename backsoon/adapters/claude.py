@@ -5,7 +5,7 @@ replayed exactly as it arrived, and rebuilding it as models on every step costs 
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import aiohttp
@@ -13,7 +13,7 @@ import anthropic
 import httpx2
 
 from backsoon.adapters.claude_reply import Reply, translate
-from backsoon.adapters.prices import cost_of, tiers_of
+from backsoon.adapters.prices import cost_of
 from backsoon.policies.model import (
     BREAKPOINT,
     ModelError,
@@ -34,8 +34,7 @@ _TIMEOUT = httpx2.Timeout(300, connect=5)
 
 
 class Claude:
-    def __init__(self, api_key: str, base_url: str | None = None, models: Sequence[str] = ()) -> None:
-        """`models` are priced now, so that the first question does not wait for the price table."""
+    def __init__(self, api_key: str, base_url: str | None = None) -> None:
         self._client = anthropic.AsyncAnthropic(
             api_key=api_key,
             base_url=base_url or API_URL,
@@ -47,8 +46,6 @@ class Claude:
         self._client._custom_headers = {}  # the SDK fills these from the environment, where they could replace the key
         self._fixed_effort: set[str] = set()
         self._no_effort: set[str] = set()
-        for model in models:
-            tiers_of(model)
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
         """Raises ModelError. `on_text` hears the text as it arrives, which may be before such an error."""

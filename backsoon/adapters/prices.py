@@ -24,6 +24,7 @@ class Prices:
 
 # As dear as the dearest current model, so that a name missing from the table cannot overrun a budget.
 UNKNOWN = Prices(input=10, output=50, cache_write=12.5, cache_read=1, searches=10)
+_TABLE = get_snapshot()  # now, so that no question waits for it
 _COLUMNS = {
     "input": "input_mtok",
     "output": "output_mtok",
@@ -47,7 +48,7 @@ def cost_of(model: str, usage: Usage) -> float:
 def tiers_of(model: str) -> list[tuple[int, Prices]]:
     """Prices by the prompt size above which they apply to the whole request, largest first."""
     try:
-        _, info = get_snapshot().find_provider_model(model, None, "anthropic", None)
+        _, info = _TABLE.find_provider_model(model, None, "anthropic", None)
     except LookupError:
         return [(0, UNKNOWN)]
     table = vars(info.get_prices(datetime.now(UTC)))

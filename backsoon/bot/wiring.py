@@ -87,8 +87,7 @@ async def _connect(settings: Settings, stack: AsyncExitStack) -> Bot:
     except SlackError as error:
         raise Refused(slack_trouble(error, "SLACK_BOT_TOKEN")) from None
 
-    models = [settings.model, settings.fast_model]
-    model = Claude(settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url, models)
+    model = Claude(settings.anthropic_api_key.get_secret_value(), settings.anthropic_base_url)
     stack.push_async_callback(model.close)
     return Bot(settings, db, engine, Slack(api, me), History(api, me), Directory(api, me), model, stack)
 

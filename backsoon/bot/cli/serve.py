@@ -1,9 +1,11 @@
 """`backsoon serve`: the bot, until it is told to stop."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
+import sys
 import threading
 
 import structlog
@@ -15,10 +17,12 @@ from backsoon.policies.types import Refused
 log = structlog.get_logger()
 
 DRAIN_SECONDS, STOP_SECONDS = 5, 9
+M_ARENA_MAX = -8  # glibc's
 
 
 async def serve(settings: Settings) -> None:
     """Until it is serving, a signal ends it at once. That is safe at any moment: draining only saves repeating work."""
+    _share_one_heap()
     async with running(settings, grace=DRAIN_SECONDS) as bot:
         gc.freeze()  # what start-up made lasts for ever, and need not be searched for garbage again
         stop = asyncio.Event()
@@ -32,6 +36,12 @@ async def serve(settings: Settings) -> None:
         if not stop.is_set():
             raise Refused("This worker was silent for so long that the others took over its work. Start it again.")
     log.info("stopped")
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap that it never returns. Python's threads take turns, and gain nothing by that."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_ARENA_MAX, 1)
 
 
 def _exit_within(seconds: float) -> None:
