@@ -13,7 +13,7 @@ import sys
 import time
 
 from backsoon.adapters.sandbox.model import call, say
-from backsoon.bot.retention import forget_older_than
+from backsoon.bot.operations.retention import forget_older_than
 from backsoon.storage.database import Database
 from backsoon.storage.tables import Signal, Step
 from tests.bench.measuring import UNLIMITED, cpu_seconds, next_of, seed, size, spread
