@@ -34,21 +34,16 @@ def unsure(course: Course, plan: Plan) -> bool:
 
 
 def first_count(course: Course, rules: BreadthRules) -> int:
-    """A run that has looked and found nothing at all gets one round, at full width: it is most likely a dead end."""
-    return rules.max_candidates if _found_nothing(course) else rules.candidates
+    """A last resort gets one round, at full width: it is most likely a dead end."""
+    return rules.max_candidates if is_last_resort(course) else rules.candidates
 
 
 def widening(course: Course, scored: Sequence[Candidate], widenings: int, rules: BreadthRules) -> int:
     """How many more candidates to ask for."""
-    if widenings >= rules.rounds or best(scored).score >= rules.confidence or _found_nothing(course):
+    if widenings >= rules.rounds or best(scored).score >= rules.confidence or is_last_resort(course):
         return 0
     room = max(0, rules.max_candidates - len(scored))
     return -(-room // (rules.rounds - widenings))
-
-
-def is_last_resort(course: Course, scored: Sequence[Candidate], rules: BreadthRules) -> bool:
-    """Whether the run is stuck if the best of these brings nothing either. Weighing has stood in for further tries."""
-    return course.stalls > 0 and (best(scored).score < rules.confidence or _found_nothing(course))
 
 
 def distinct(proposed: Sequence[ToolCall], scored: Sequence[Candidate], limit: int) -> list[ToolCall]:
@@ -70,5 +65,6 @@ def read_scores(answer: str, calls: Sequence[ToolCall], rules: BreadthRules) -> 
         return [Candidate(call, rules.confidence) for call in calls]
 
 
-def _found_nothing(course: Course) -> bool:
+def is_last_resort(course: Course) -> bool:
+    """The run has looked and found nothing at all. If the best of a weighing brings nothing either, it is stuck."""
     return course.stalls > 0 and not course.sources

@@ -49,6 +49,7 @@ SETTINGS = {
     "cap 20": fixed(20),
     "cap 60": fixed(60),
     "cap 60, breadth 3": fixed(60) | {"features": "breadth", "breadth_rounds": 0},
+    "cap 60, never missing": fixed(60),  # a floor: it takes only right leads, and skips what cannot be solved
     "adaptive": {"features": ""},
     "adaptive, `breadth`": {"features": "breadth"},
 }
@@ -125,7 +126,8 @@ async def compare(size, seed):
         always = {"unsure": lambda _, plan: not plan.last, "is_last_resort": lambda *_: False}
         with patch.multiple(breadth, **always) if "breadth 3" in name else nullcontext():
             async with started(**settings) as team:
-                done = await work_through(team, workload.tasks(seed, size))
+                tasks = workload.tasks(seed, size)
+                done = await work_through(team, workload.foreseen(tasks) if "never" in name else tasks)
         solved = [each.task.kind for each in done if each.solved]
         wasted = [each.calls for each in done if each.task.kind == "dead end"] or [0]
         cost = sum(each.run.cost for each in done)

@@ -7,11 +7,12 @@ Every setting meets the same tasks, leads and scores. None of this says how well
 """
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 
 MIX = {"easy": 40, "hard": 20, "ambiguous": 25, "dead end": 10, "cold trail": 5}
 NEVER = 1_000  # misses before a lead that does not exist
+MOST_STEPS = 50  # misses and the answer included
 SLIP = 0.04  # chance of one miss on a plain link
 RIGHT_SCORE, WRONG_SCORE, SCORE_NOISE = 0.8, 0.3, 0.12
 PATIENCE = (6, 20)
@@ -55,6 +56,10 @@ class Task:
         return not self.solved and lead == f"{self.id} {self.found} {self.misses[self.found]}"
 
 
+def foreseen(tasks):
+    return [replace(task, misses=[0] * len(task.misses)) for task in tasks if NEVER not in task.misses]
+
+
 def evidence(seed, chars):
     chance = random.Random(seed)
     return "\n".join(chance.randbytes(40).hex() for _ in range(chars // 80 + 1))[:chars]
@@ -66,12 +71,18 @@ def tasks(seed, size):
     def plain(fewest, most):
         return [int(chance.random() < SLIP) for _ in range(chance.randint(fewest, most))]
 
+    def long():
+        misses = plain(8, MOST_STEPS - 1)
+        while len(misses) + sum(misses) >= MOST_STEPS:
+            misses.pop()
+        return misses
+
     def forked():
         return [chance.randrange(chance.randint(2, 6)) if chance.random() < 0.4 else 0 for _ in plain(2, 12)]
 
     chains = {
         "easy": lambda: plain(0, 4),
-        "hard": lambda: plain(8, 49),
+        "hard": long,
         "ambiguous": forked,
         "dead end": lambda: [NEVER],
         "cold trail": lambda: [*plain(1, 4), NEVER],

@@ -46,7 +46,7 @@ async def choose(frame: Frame) -> ModelResponse:
         if not (fresh := breadth.distinct(_actions(frame, more), scored, count)):
             break
         scored += await _score(frame, fresh, rules)
-    frame.bearings.last_resort = breadth.is_last_resort(course, scored, rules)
+    frame.bearings.last_resort = breadth.is_last_resort(course)
     return _keeping(first, [*(call for call in first.calls if call not in actions), breadth.best(scored).call])
 
 
