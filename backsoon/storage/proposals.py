@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam
-from sqlmodel import col, select
+from sqlalchemy import bindparam, true
+from sqlmodel import col, func, select
 
 from backsoon.policies.kernel import OPEN, State
 from backsoon.policies.trust import POST
@@ -16,14 +16,15 @@ _PASSING = (State.PROPOSED, State.ALLOWED, State.STARTED)  # too brief to be wor
 
 # Built once, as every verdict runs them.
 _BY_KEY = select(Proposal).where(Proposal.key == bindparam("key"))
-_COUNTED = (
-    select(Proposal.counted_at)
-    .where(col(Proposal.counted_at) > bindparam("since"), Proposal.fixed == bindparam("fixed"))
-    .order_by(col(Proposal.counted_at))
-)
+_IN_PERIOD = (col(Proposal.counted_at) > bindparam("since"), Proposal.fixed == bindparam("fixed"))
 # Concatenation keeps the planner off the owner's index, which holds their whole past.
-_COUNTED_FOR = _COUNTED.where(col(Proposal.owner).concat("") == bindparam("owner"))
-_COUNTED_IN = _COUNTED.where(Proposal.channel == bindparam("channel"))
+_WHOSE = {
+    "owner": col(Proposal.owner).concat("") == bindparam("owner"),
+    "channel": col(Proposal.channel) == bindparam("channel"),
+    "": true(),
+}
+_COUNT = {by: select(func.count()).where(*_IN_PERIOD, whose) for by, whose in _WHOSE.items()}
+_TIMES = {by: select(Proposal.counted_at).where(*_IN_PERIOD, whose) for by, whose in _WHOSE.items()}
 
 
 def add(tx: Tx, proposal: Proposal) -> Proposal:
@@ -96,8 +97,13 @@ def posted_by_failed_runs(tx: Tx, signal: int | None, channel: str) -> Proposal 
     return tx.exec(query.where(Proposal.action == POST, Proposal.channel == channel)).first()
 
 
-def counted(tx: Tx, since: float, *, fixed: bool, owner: str = "", channel: str = "") -> list[float]:
-    """When quota was taken: for one owner, in one channel, or with neither, anywhere. Oldest first."""
-    query = _COUNTED_FOR if owner else _COUNTED_IN if channel else _COUNTED
-    given = {"since": since, "fixed": fixed, "owner": owner, "channel": channel}
-    return [at for at in tx.exec(query, params=given) if at]
+def count(tx: Tx, since: float, *, fixed: bool, **whose: str) -> int:
+    """How much quota was taken: for one `owner`, in one `channel`, or with neither, anywhere."""
+    return tx.exec(_COUNT["".join(whose)], params={"since": since, "fixed": fixed, **whose}).one()
+
+
+def counted(tx: Tx, since: float, limit: int, *, fixed: bool, **whose: str) -> list[float]:
+    """When it was taken, oldest first. Under the limit that makes no difference, and is not read."""
+    if count(tx, since, fixed=fixed, **whose) < limit:
+        return []
+    return sorted(filter(None, tx.exec(_TIMES["".join(whose)], params={"since": since, "fixed": fixed, **whose})))

@@ -6,7 +6,9 @@ from itertools import islice
 
 import sqlalchemy as sa
 
+from backsoon.policies.bearings import Bearings
 from backsoon.policies.budget import period_of
+from backsoon.policies.depth import Course
 from backsoon.policies.types import DAY
 from backsoon.storage.tables import Audit, Run, Spend
 
@@ -45,6 +47,7 @@ def fill(db, *, runs, audit, days=28, channels=CHANNELS):
 def _run(chance, number, at, channel):
     difficulty = chance.betavariate(1.3, 3)
     steps = max(1, round(chance.gauss(difficulty * 30, 2)))
+    opening = (0, difficulty, chance.random(), 0, 0, chance.random())
     return {
         "id": f"run{number}",
         "task_id": f"{channel}:{at:.6f}",
@@ -59,7 +62,7 @@ def _run(chance, number, at, channel):
         "cost": steps * 0.006,
         "input_tokens": 300 * steps,
         "cache_read_tokens": chance.randrange(500, 4000) * steps,
-        "record": {"difficulty": difficulty},
+        "record": Bearings(Course(0, steps, opening=opening, opening_difficulty=difficulty)).record(0),
         "outcome": chance.choices(["finished", "quiet", "cut_off", "stuck"], [20, 3, 1, 1])[0],
     }
 

@@ -105,7 +105,7 @@ async def spend(bot: Bot, _: Asked) -> Reply:
 def spending(tx: Tx, bot: Bot) -> list[Json]:
     by_payer, settings = listings.spend_by_payer(tx), bot.settings
     total, budget = sum(amount for _, amount in by_payer), settings.daily_budget_usd
-    sends = len(proposals.counted(tx, tx.now - DAY, fixed=False))
+    sends = proposals.count(tx, tx.now - DAY, fixed=False)
     lines = [
         f"*{dollars(total)}* of the daily budget of {dollars(budget)} ({total / budget:.0%}), in the last 24 hours"
     ]

@@ -85,12 +85,12 @@ def take(tx: Tx, bot: Bot, proposal: Proposal, facts: Facts) -> Snapshot:
 def _allowances(tx: Tx, bot: Bot, proposal: Proposal, rules: Rules) -> list[kernel.Allowance]:
     settings = bot.settings
     if proposal.fixed:
-        used = proposals.counted(tx, tx.now - HOUR, fixed=True, owner=proposal.owner)
+        used = proposals.counted(tx, tx.now - HOUR, settings.fixed_sends_per_hour, fixed=True, owner=proposal.owner)
         return [kernel.personal(settings.fixed_sends_per_hour, used)]
-    here = proposals.counted(tx, tx.now - HOUR, fixed=False, channel=proposal.channel)
+    here, anywhere = rules.sends_per_hour or settings.sends_per_hour, settings.sends_per_day
     return [
-        kernel.hourly(rules.sends_per_hour or settings.sends_per_hour, here),
-        kernel.daily(settings.sends_per_day, proposals.counted(tx, tx.now - DAY, fixed=False)),
+        kernel.hourly(here, proposals.counted(tx, tx.now - HOUR, here, fixed=False, channel=proposal.channel)),
+        kernel.daily(anywhere, proposals.counted(tx, tx.now - DAY, anywhere, fixed=False)),
     ]
 
 
