@@ -39,7 +39,7 @@ def fill(db, *, runs, audit, days=28, channels=CHANNELS):
     for run in made:
         spend[period_of(run["started_at"])] = spend.get(period_of(run["started_at"]), 0) + run["cost"] * 1.05
     insert(db, Run, made)
-    insert(db, Spend, ({"period": period, "payer": "U_ANA", "amount": amount} for period, amount in spend.items()))
+    insert(db, Spend, ({"period": period, "payer": "U_MEMBER", "amount": amount} for period, amount in spend.items()))
     streaks = dict.fromkeys(channels, 0)
     insert(db, Audit, (_audit(chance, at, streaks) for at in times(audit)))
 
@@ -52,7 +52,7 @@ def _run(chance, number, at, channel):
         "id": f"run{number}",
         "task_id": f"{channel}:{at:.6f}",
         "kind": chance.choice(["turn", "turn", "wake"]),
-        "owner": "U_ANA",
+        "owner": "U_MEMBER",
         "state": "ended",
         "model": "model",
         "prefix": "prefix",
