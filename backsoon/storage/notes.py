@@ -35,10 +35,11 @@ def by_ids(tx: Tx, ids: Collection[int]) -> list[Note]:
 
 def newest(tx: Tx, channels: Collection[str], owner: str | None, most: int, before: int | None = None) -> list[Note]:
     """Those made in the channels, and the owner's from anywhere. `before` is an id."""
-    here = col(Row.channel).in_(channels)
-    query = _NOTES.where(here | (col(Row.owner) == owner) if owner else here)
-    query = query.where(col(Row.id) < before) if before else query
-    return _load(tx, query.order_by(col(Row.id).desc()).limit(most))
+    latest = (_NOTES.where(col(Row.id) < before) if before else _NOTES).order_by(col(Row.id).desc()).limit(most)
+    # One query for each, as with OR the database would sort all of their notes.
+    whose = [col(Row.channel) == channel for channel in channels] + ([col(Row.owner) == owner] if owner else [])
+    found = {note.id: note for condition in whose for note in _load(tx, latest.where(condition))}
+    return [found[number] for number in sorted(found, reverse=True)[:most]]
 
 
 def after(tx: Tx, id: int, most: int) -> tuple[float | None, Sequence[Row]]:
