@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import StrEnum
 
-from backsoon.policies.model import ToolCall, calls_in, text_of
+from backsoon.policies.model import ToolCall, text_of
 from backsoon.policies.types import Json
 
 # "No results for X" differs with every X, and would otherwise pass for new evidence each time.
@@ -75,13 +75,15 @@ def has_acted(messages: Sequence[Json], purposes: Mapping[str, Purpose]) -> bool
     return any(each.purpose is Purpose.ACT and not each.failed for each in attempts_in(messages, purposes))
 
 
-def said_already(messages: Sequence[Json], purposes: Mapping[str, Purpose]) -> str:
-    """A model may write its answer beside a last call that looks nothing up, and then have nothing to add."""
-    for message in reversed(messages):
-        if message["role"] == "assistant":
-            if any(purposes.get(call.name, Purpose.LOOK) is Purpose.LOOK for call in calls_in(message["content"])):
+def said_already(messages: Sequence[Json], purposes: Mapping[str, Purpose], beside: Set[Purpose]) -> str:
+    """A model may write its answer beside last calls of these kinds, and when they succeed have nothing to add."""
+    for position in reversed(range(len(messages))):
+        if messages[position]["role"] == "assistant":
+            attempts = attempts_in(messages[position : position + 2], purposes)
+            if any(each.failed or each.purpose not in beside for each in attempts):
                 break
-            if text := "".join(block["text"] for block in message["content"] if block["type"] == "text").strip():
+            blocks = messages[position]["content"]
+            if text := "".join(block["text"] for block in blocks if block["type"] == "text").strip():
                 return text
     return ""
 

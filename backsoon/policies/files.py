@@ -11,9 +11,9 @@ Place = tuple[int, int]  # of a message, and of a block in it
 _REFUSED = text_block("(The model's API would not take this file: it may be locked, damaged or too large. Say so.)")
 
 
-def refused_files(messages: Sequence[Json], complaint: str) -> list[Place]:
+def refused_files(messages: Sequence[Json], window: int, complaint: str) -> list[Place]:
     """The file that the complaint points to, or else all that the model has not yet responded to."""
-    start = max((n for n, message in enumerate(messages) if message["role"] == "assistant"), default=0)
+    start = max([window, *(n for n, message in enumerate(messages) if message["role"] == "assistant")])
     files = [
         (n, index)
         for n in range(start, len(messages))

@@ -5,13 +5,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ahocorasick_rs import AhoCorasick
 
 from backsoon.policies.signals import mentions
 from backsoon.policies.types import Message
 
-_MARKUP = re.compile(r"<[^<>|\s]+\|([^<>]*)>|[*_~`]")
+_MARKUP = re.compile(r"<[^<>|\s]+\|([^<>]*)>|[*~`]|(?<![^\W_])_|_(?![^\W_])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).split())
 
 
+@lru_cache(8)  # each wait that a message comes near asks
 def searchable(text: str) -> str:
     """Folded, both as it was written and as people see it, without emphasis and with links as their labels."""
     seen = _MARKUP.sub(r"\1", text)
@@ -88,8 +90,7 @@ def passes(wanted: Filter, seen: Sighting, me: str) -> bool:
 
 
 def _contains(wanted: Filter, text: str) -> bool:
-    folded = searchable(text)
-    return not wanted.contains or any(fold(phrase) in folded for phrase in wanted.contains)
+    return not wanted.contains or any(fold(phrase) in searchable(text) for phrase in wanted.contains)
 
 
 def is_echo(wanted: Filter, seen: Sighting, me: str, own_thread: str) -> bool:

@@ -120,6 +120,10 @@ def tokens_in(value: object) -> int:
     return _chars_in(value) // CHARS_PER_TOKEN
 
 
+def pdf_tokens(encoded_chars: int) -> int:
+    return min(max(encoded_chars // PDF_CHARS_PER_TOKEN, PDF_TOKENS.start), PDF_TOKENS.stop)
+
+
 def _cited(block: Json) -> str:
     urls = dict.fromkeys(citation["url"] for citation in block.get("citations") or () if citation.get("url"))
     return str(block["text"]) + "".join(f" ([source]({quote(url, safe=':/?&=#%+,;@')}))" for url in urls)
@@ -135,6 +139,5 @@ def _chars_in(value: object) -> int:
     if value.get("type") == "base64" and isinstance(value.get("data"), str):
         if value.get("media_type") != "application/pdf":
             return IMAGE_TOKENS * CHARS_PER_TOKEN
-        tokens = len(value["data"]) // PDF_CHARS_PER_TOKEN
-        return min(max(tokens, PDF_TOKENS.start), PDF_TOKENS.stop) * CHARS_PER_TOKEN
+        return pdf_tokens(len(value["data"])) * CHARS_PER_TOKEN
     return sum(len(key) + _chars_in(item) for key, item in value.items())

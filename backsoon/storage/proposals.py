@@ -10,7 +10,7 @@ from backsoon.policies.trust import POST
 from backsoon.policies.types import Refused
 from backsoon.storage import deliveries
 from backsoon.storage.database import Tx
-from backsoon.storage.tables import Proposal, Reentry, Signal
+from backsoon.storage.tables import Proposal, Reentry
 
 _PASSING = (State.PROPOSED, State.ALLOWED, State.STARTED)  # too brief to be worth an edit of the receipt
 
@@ -88,13 +88,10 @@ def last_call(tx: Tx, task: str, action: str) -> Proposal | None:
     return tx.exec(query.order_by(col(Proposal.id).desc())).first()
 
 
-def posted_by_failed_runs(tx: Tx, signal: int | None, channel: str) -> Proposal | None:
-    """A post in the channel from an earlier attempt at the wake that this signal retries."""
-    wake = tx.get(Signal, signal) if signal else None
-    if wake is None or not (failed := wake.data.get("failed_runs")):
-        return None
-    query = select(Proposal).where(Proposal.task_id == wake.task_id, col(Proposal.run_id).in_(failed))
-    return tx.exec(query.where(Proposal.action == POST, Proposal.channel == channel)).first()
+def posts_of(tx: Tx, task: str, run: str) -> Sequence[Proposal]:
+    return tx.exec(
+        select(Proposal).where(Proposal.task_id == task, Proposal.run_id == run, Proposal.action == POST)
+    ).all()
 
 
 def count(tx: Tx, since: float, *, fixed: bool, **whose: str) -> int:

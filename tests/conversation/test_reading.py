@@ -188,5 +188,25 @@ async def test_text_files_are_read_as_written_and_never_past_the_cost_ceiling(te
     results = "step,result\nbuild,\u2705\ntest,\u2705\ndeploy,\u2705"
     job = await team.ask(files={"results.csv": results.encode()} | {f"{n}.txt": log for n in range(9)})
     blocks = [block["text"] for block in job.requests[0].blocks]
-    assert sum("\u2705" in text for text in blocks) == 1 and sum("of them text" in text for text in blocks) == 7
+    assert sum("\u2705" in text for text in blocks) == 1 and sum("one request may" in text for text in blocks) == 5
     assert (await team.rows(Run))[0].cost < 1
+
+
+async def test_pdfs_that_would_use_up_the_cost_ceiling_are_left_out(team):
+    job = await team.ask(files={f"{n}.pdf": b"%PDF-1.4" + b"x" * 1_500_000 for n in range(10)})
+    assert 0 < sum(block["type"] == "document" for block in job.requests[0].blocks) < 10
+
+
+async def test_a_file_that_is_added_in_mid_run_and_is_too_large_is_left_out(team):
+    async def script(request):
+        if any(block["type"] == "document" for block in request.blocks):
+            return Failure(413, "request_too_large", "Request exceeds the maximum size")
+        if len(team.model.requests) > 1:
+            return say(f"told: {'would not take this file' in request.text}")
+        team.slack.mention("and this", thread=asked, files={"c.pdf": b"%PDF-1.4 x"})
+        await team.slack.acked()
+        return call("status")
+
+    team.fallback = script
+    asked = team.slack.mention("look")
+    assert "told: True" in await team.slack.expect(thread=asked)

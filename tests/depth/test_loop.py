@@ -8,7 +8,7 @@ import pytest
 from backsoon.adapters.sandbox import model as sim
 from backsoon.adapters.sandbox.model import Reply, call, say
 from backsoon.bot.run import install, weighing
-from backsoon.storage.tables import Run, Task
+from backsoon.storage.tables import Reentry, Run, Task
 from tests.bench.workload import evidence
 from tests.support.looking import aside, give_look, look
 
@@ -178,3 +178,12 @@ async def test_an_answer_given_beside_update_ledger_is_posted(team):
     )
     await team.idle()
     assert team.slack.posts("bad deploy", thread=job.message), [p.text for p in team.slack.posts(thread=job.message)]
+
+
+async def test_words_beside_a_refused_call_are_not_the_answer(team):
+    job = await team.ask(
+        say("Done, I will remind you.") + call("come_back", goal="x", at="2001-01-01T09:00"), Reply([]), wait=False
+    )
+    answer = await team.slack.expect(thread=job.message)
+    assert job.results[0].get("is_error") and not await team.rows(Reentry)
+    assert "I will remind you" not in answer

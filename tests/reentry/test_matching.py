@@ -67,3 +67,17 @@ async def test_a_handoff_does_not_turn_the_askers_nudge_into_an_answer(team):
     assert "now owns" in await slack.command(f"handoff R1 {slack.member2.mention}")
     await team.advance(HOUR)
     assert team.after(job), job.answer.visible
+
+
+async def test_a_phrase_with_an_underscore_matches_through_emphasis(team):
+    await team.trust()
+    job = await team.come_back(
+        in_seconds=HOUR,
+        wake_on="silence",
+        say="No backup!",
+        event={"channel": "#deploys", "contains": ["db_main finished"]},
+    )
+    team.slack.alert("Backup of `db_main` finished")
+    await team.idle()
+    await team.advance(HOUR)
+    assert not team.after(job)

@@ -98,7 +98,7 @@ def _wake(tx: Tx, reentry: Reentry, key: str, cause: Cause, late: float | None) 
         signal = Signal(key=key, task_id=task.id, kind=Kind.WAKE, user=reentry.owner, created_at=tx.now)
         signal.reentry_id = reentry.id
         tasks.add(tx, signal)
-    signal.data = {"cause": cause, "due": late or tx.now}
+    signal.data = signal.data | {"cause": cause, "due": late or tx.now}
     if cause is Cause.MATCH:
         tx.flush()
         matches.carry(tx, reentry.id, signal.id)

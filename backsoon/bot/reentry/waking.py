@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from backsoon.bot import audience
 from backsoon.bot.context import Bot
-from backsoon.bot.reentry import arming, firing
+from backsoon.bot.reentry import arming, firing, retrying
 from backsoon.bot.reentry.sifting import OUT_OF_REACH
 from backsoon.bot.run import seed
 from backsoon.bot.run.frame import Frame, Superseded
@@ -13,7 +13,7 @@ from backsoon.policies import arrangement, transcript
 from backsoon.policies.runs import Ending, Result, RunKind, words_for
 from backsoon.policies.schedule import LATE_AFTER, Cause, Status, local
 from backsoon.policies.types import Message, Person
-from backsoon.storage import deliveries, matches, proposals, reentries, tasks
+from backsoon.storage import deliveries, matches, proposals
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Match, Reentry, Signal, Task
 
@@ -44,9 +44,8 @@ async def open_wake(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | 
         stays="It stays set, until you cancel it." if reentry.recurring else "It will not fire again.",
         goal=transcript.indent(reentry.goal),
     )
-    return await seed.begin(
-        frame, reentry.goal, thread, await _cause(frame, reentry, signal, carried, count), instruction
-    )
+    cause, done = await _cause(frame, reentry, signal, carried, count), await retrying.brief(frame, signal)
+    return await seed.begin(frame, reentry.goal, thread, cause, done, instruction)
 
 
 def _load(tx: Tx, signal: Signal) -> tuple[Reentry, Sequence[Match], int]:
@@ -91,7 +90,7 @@ def close_wake(tx: Tx, frame: Frame, result: Result) -> None:
     _count_in_chain(tx.get_one(Task, run.task_id), reentry, run.cost, result)
     if result.ending is Ending.FAILED:
         if reentry.status != Status.CANCELLED and (again := firing.failed(tx, bot, reentry, result.reason)):
-            _try_again(tx, reentry, signal, run.id, again)
+            retrying.try_again(tx, reentry, signal, run.id, again)
         return
     reentry.failures = 0
     if result.ending in (Ending.QUIET, Ending.AWAITING) or not (result.text.strip() or result.reason):
@@ -113,19 +112,3 @@ def _count_in_chain(task: Task, reentry: Reentry, cost: float, result: Result) -
         task.chain_wakes, task.chain_cost = 0, 0
     task.chain_wakes += not reentry.recurring and result.ending is not Ending.FAILED
     task.chain_cost += cost
-
-
-def _try_again(tx: Tx, reentry: Reentry, failed: Signal, run: str, at: float) -> None:
-    """The next attempt starts afresh, so what this one set is undone, and what it posted is not posted again."""
-    for following in reentries.of_run(tx, reentry.task_id, run):
-        reentries.end(tx, following, Status.CANCELLED, "the run that set it failed")
-        if wake := reentries.pending_wake(tx, following.id):
-            wake.pending = False
-    signal = reentries.pending_wake(tx, reentry.id)
-    if signal is None:
-        again = failed.model_dump(include={"task_id", "kind", "user", "data", "reentry_id", "created_at"})
-        signal = Signal(key=f"again:{failed.id}", not_before=at, **again)
-        signal.data = failed.data | {"failed_runs": [*failed.data.get("failed_runs", ()), run]}
-        tasks.add(tx, signal)
-        tx.flush()
-    matches.pass_on(tx, failed.id, signal.id)

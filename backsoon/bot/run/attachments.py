@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from backsoon.adapters.slack import files as slack_files
 from backsoon.adapters.text import decode
 from backsoon.bot.context import Bot
-from backsoon.policies.model import text_block
+from backsoon.policies.model import CHARS_PER_TOKEN, pdf_tokens, text_block
 from backsoon.policies.transcript import indent
 from backsoon.policies.types import File, Json, Refused
 
 MOST_FILES, MOST_BYTES = 10, 20_000_000  # for one request, which the API limits to 32 MB once encoded
-TEXT_FILES = 2  # of the largest size; more would use up a run's cost ceiling in its first call
+MOST_TOKENS = 200_000  # more would leave a run little of its cost ceiling
 IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 PDF = "application/pdf"
 TEXT_ENDINGS = ("json", "xml", "yaml", "javascript", "sql", "x-sh", "toml")
@@ -20,16 +20,25 @@ TEXT_ENDINGS = ("json", "xml", "yaml", "javascript", "sql", "x-sh", "toml")
 
 async def blocks_for(bot: Bot, files: Sequence[File]) -> list[Json]:
     """The files come in order of importance."""
-    reading, room, most_text = [], MOST_BYTES, TEXT_FILES * bot.settings.text_file_bytes
-    text_room = most_text
+    reading, room, tokens_left = [], MOST_BYTES, MOST_TOKENS
     for number, file in enumerate(files):
-        text = file.size if _is_text(file) and file.size <= bot.settings.text_file_bytes else 0
-        fits = number < MOST_FILES and min(file.size, bot.settings.pdf_bytes) <= room and text <= text_room
-        if fits and file.size <= bot.settings.pdf_bytes:
-            room, text_room = room - file.size, text_room - text
-        limits = f"one request takes at most {MOST_FILES} files and {MOST_BYTES:,} bytes, {most_text:,} of them text"
-        reading.append(_read(bot, file, "" if fits else limits))
+        size, tokens = _weight(bot, file)
+        if number >= MOST_FILES or size > room:
+            obstacle = f"one request takes at most {MOST_FILES} files and {MOST_BYTES:,} bytes"
+        elif tokens > tokens_left:
+            obstacle = "with the other files, it is more than one request may read"
+        else:
+            obstacle, room, tokens_left = "", room - size, tokens_left - tokens
+        reading.append(_read(bot, file, obstacle))
     return [block for blocks in await asyncio.gather(*reading) for block in blocks]
+
+
+def _weight(bot: Bot, file: File) -> tuple[int, int]:
+    """In bytes and likely tokens. One that is over its own limit will not be read, and weighs nothing."""
+    if _is_text(file):
+        return (file.size, file.size // CHARS_PER_TOKEN) if file.size <= bot.settings.text_file_bytes else (0, 0)
+    tokens = pdf_tokens(file.size * 4 // 3) if file.mimetype == PDF else 0
+    return (file.size, tokens) if file.size <= bot.settings.pdf_bytes else (0, 0)
 
 
 def _is_text(file: File) -> bool:

@@ -10,7 +10,7 @@ from backsoon.bot.run import compressing, steering, weighing
 from backsoon.bot.run.frame import AtCeiling, Frame
 from backsoon.bot.tools.base import EndRun, call_tools
 from backsoon.policies.depth import REASONS, Bound
-from backsoon.policies.evidence import has_acted, said_already
+from backsoon.policies.evidence import Purpose, has_acted, said_already
 from backsoon.policies.files import refused_files
 from backsoon.policies.model import ModelError, ModelResponse
 from backsoon.policies.runs import Ending, Result, best_so_far
@@ -65,10 +65,10 @@ async def _respond(frame: Frame) -> ModelResponse:
     try:
         return await weighing.choose(frame) if weighing.is_due(frame) else await frame.ask()
     except ModelError as error:
-        if error.too_long and len(frame.window) > 1:
+        if error.too_long and any(message["role"] == "assistant" for message in frame.window):
             await compressing.compress(frame)
-            return await frame.ask()
-        if not (error.complaint and (files := refused_files(frame.visible, error.complaint))):
+            return await _respond(frame)
+        if not (error.complaint and (files := refused_files(frame.visible, frame.bearings.window, error.complaint))):
             raise
         frame.bearings.withheld += files
         return await _respond(frame)
@@ -84,7 +84,8 @@ def _ending(frame: Frame, response: ModelResponse) -> Result | None:
         return _bounded(frame, plan.bound or Bound.STEPS, response.text)
     if response.stop == "max_tokens":
         return Result(Ending.CUT_OFF, response.text, "its answer reached the limit on length")
-    text = response.text.strip() or said_already(frame.messages, frame.purposes)
+    beside = {Purpose.NOTE} if frame.background else {Purpose.NOTE, Purpose.ACT}  # a remark is no unprompted post
+    text = response.text.strip() or said_already(frame.messages, frame.purposes, beside)
     if frame.background and not text and not has_acted(frame.messages, frame.purposes):
         return Result(Ending.FAILED, reason="The model gave no answer.")  # silence has to be chosen
     return Result(Ending.FINISHED, text)

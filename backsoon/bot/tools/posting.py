@@ -4,6 +4,7 @@ from pydantic import Field
 
 from backsoon.adapters.slack.api import Rejected
 from backsoon.bot import audience
+from backsoon.bot.reentry import retrying
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.tools.base import Arguments, tool
 from backsoon.policies.evidence import Purpose
@@ -49,8 +50,7 @@ async def post_message(frame: Frame, post: Post, key: str) -> str:
         woke_by=bot.slack.link(frame.task.channel, frame.task.thread),
         cost=run.cost,
     )
-    if earlier := await bot.db.read(proposals.posted_by_failed_runs, run.signal_id, channel.id):
-        return f"An earlier attempt proposed that post, as P{earlier.id} ({earlier.state}). Do not repeat it."
+    await retrying.refuse_repeat(frame, channel.id, post.text)
     proposal = await frame.commit(proposals.add, proposal)
     return (
         f"Proposed as P{proposal.id}. It is posted once the rules or an approver allow it; do not say that it has been."

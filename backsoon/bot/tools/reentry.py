@@ -6,7 +6,7 @@ import time
 from pydantic import Field
 
 from backsoon.bot import audience
-from backsoon.bot.reentry import account, arming, cancelling
+from backsoon.bot.reentry import account, arming, cancelling, retrying
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.tools.base import Arguments, EndRun, tool
 from backsoon.bot.tools.reading import readable
@@ -67,6 +67,7 @@ async def come_back(frame: Frame, asked: ComeBack, key: str) -> str:
     bot, zone, event = frame.bot, frame.owner.zone, asked.event
     if earlier := await arming.already_set(bot, key):
         return account.confirmation(earlier)
+    await retrying.refuse_repeat(frame, frame.task.channel, asked.say)
     times = asked.model_dump(include={"in_seconds", "at", "cron"})
     due = first_due(time.time(), zone, min_gap=bot.settings.min_cron_seconds, **times)
     wanted = await _filter(frame, event) if event else None
