@@ -29,5 +29,5 @@ def resembling(note: str, messages: Mapping[str, str]) -> set[str]:
 
 def undoes(before: str, after: str, note: str) -> bool:
     """Whether an edit took out a word or a figure that the note has."""
-    was, now, noted = (set(re.findall(r"\w+", text.casefold())) for text in (before, after, note))
+    was, now, noted = (set(re.findall(r"\w{4,}|\d+|[^\W\d]+", text.casefold())) for text in (before, after, note))
     return bool((was - now) & noted - _ARTICLES)

@@ -15,7 +15,6 @@ def back_up(source: Path, target: Path) -> None:
     if target.exists():
         raise Refused(f"{target} exists, and a backup never overwrites. Choose another name.")
     try:
-        target.parent.mkdir(mode=0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backsoon-") as folder:
             draft = Path(folder, "copy.db")
             draft.touch(mode=0o600)

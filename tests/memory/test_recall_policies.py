@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backsoon.policies.extraction import undoes
 from backsoon.policies.orientation import Fading, Item, Layer, orient, overlap, salience
 from backsoon.policies.recall import Blend, Candidate, Note, rank
 from backsoon.policies.reconcile import Relation, checked_text, in_doubt, reconcile
@@ -148,3 +149,7 @@ def test_orientation_is_ranked_and_holds_only_what_is_readable(items, readable):
 def test_overlap_counts_only_longer_words():
     assert overlap("why is checkout slow?", "Checkout latency doubled") == 1
     assert overlap("what is this?", "what is that?") == 0
+
+
+def test_an_edit_of_a_figure_that_touches_a_letter_undoes_the_note():
+    assert undoes("we close at 5pm", "we close at 6pm", "The office closes at 5 PM")

@@ -46,7 +46,7 @@ def test_a_backup_taken_during_writes_holds_only_whole_transactions(tmp_path, li
     [
         ("absent.db", "copy.db", "There is no database"),
         ("live.db", "notes.txt", "never overwrites"),
-        ("live.db", "absent/too/copy.db", "Cannot write .*No such file"),
+        ("live.db", "absent/copy.db", "Cannot write .*No such file"),
         ("notes.txt", "copy.db", "not a database"),
     ],
 )

@@ -133,7 +133,7 @@ class Team:
 
     async def until_due(self, job):
         [reentry] = await self.rows(Reentry, thread=job.message.ts, status="waiting")
-        await self.advance(reentry.due_at - time.time() + 1)
+        await self.advance(reentry.due_at - time.time())
 
     async def card(self, job, approver=None):
         return await self.slack.expect(job.result, to=approver or self.slack.approver, button="Approve")

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -108,6 +109,8 @@ def backup(target: str) -> None:
         raise Refused("BACKSOON_DATABASE_URL names a Postgres database. Back it up with pg_dump.")
     copy = Path(target)
     if copy.is_dir() or target.endswith("/"):
+        with suppress(OSError):  # the backup then fails, and says why
+            copy.mkdir(mode=0o700, exist_ok=True)
         copy /= f"backsoon-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     back_up(source, copy)
     click.echo(copy)
