@@ -21,7 +21,7 @@ _IN_PERIOD = (col(Proposal.counted_at) > bindparam("since"), Proposal.fixed == b
 _WHOSE = {
     "owner": col(Proposal.owner).concat("") == bindparam("owner"),
     "channel": col(Proposal.channel) == bindparam("channel"),
-    "": true(),
+    "anywhere": true(),
 }
 _COUNT = {by: select(func.count()).where(*_IN_PERIOD, whose) for by, whose in _WHOSE.items()}
 _TIMES = {by: select(Proposal.counted_at).where(*_IN_PERIOD, whose) for by, whose in _WHOSE.items()}
@@ -94,13 +94,18 @@ def posts_of(tx: Tx, task: str, run: str) -> Sequence[Proposal]:
     ).all()
 
 
-def count(tx: Tx, since: float, *, fixed: bool, **whose: str) -> int:
-    """How much quota was taken: for one `owner`, in one `channel`, or with neither, anywhere."""
-    return tx.exec(_COUNT["".join(whose)], params={"since": since, "fixed": fixed, **whose}).one()
+def count(tx: Tx, since: float, *, fixed: bool) -> int:
+    """How much quota was taken in the whole workspace."""
+    return tx.exec(_COUNT["anywhere"], params={"since": since, "fixed": fixed}).one()
 
 
-def counted(tx: Tx, since: float, limit: int, *, fixed: bool, **whose: str) -> list[float]:
-    """When it was taken, oldest first. Under the limit that makes no difference, and is not read."""
-    if count(tx, since, fixed=fixed, **whose) < limit:
+def counted(tx: Tx, since: float, limit: int, *, fixed: bool, owner: str = "", channel: str = "") -> list[float]:
+    """When quota was taken: for one owner, in one channel, or with neither, anywhere. Oldest first.
+
+    Under the limit the times make no difference, and are not read.
+    """
+    by = "owner" if owner else "channel" if channel else "anywhere"
+    given = {"since": since, "fixed": fixed, "owner": owner, "channel": channel}
+    if tx.exec(_COUNT[by], params=given).one() < limit:
         return []
-    return sorted(filter(None, tx.exec(_TIMES["".join(whose)], params={"since": since, "fixed": fixed, **whose})))
+    return sorted(filter(None, tx.exec(_TIMES[by], params=given)))

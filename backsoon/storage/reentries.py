@@ -70,6 +70,13 @@ def end(tx: Tx, reentry: Reentry, status: Status, reason: str = "", *, actor: st
         deliveries.redraw(tx, reentry.receipt_id)
 
 
+def call_off(tx: Tx, reentry: Reentry, status: Status, reason: str = "", *, actor: str = "") -> None:
+    """Ends it, with any wake that has yet to start."""
+    end(tx, reentry, status, reason, actor=actor)
+    if wake := pending_wake(tx, reentry.id):
+        wake.pending = False
+
+
 def gain_approver(tx: Tx, channel: str) -> None:
     for reentry in _listed(tx, Reentry.channel == channel, _WAITING, col(Reentry.no_approver)):
         reentry.no_approver = False

@@ -2,9 +2,8 @@
 
 import asyncio
 import statistics
-import time
 
-from tests.bench.measuring import UNLIMITED, cpu_seconds, megabytes, next_of, size, spread
+from tests.bench.measuring import UNLIMITED, burst, megabytes, reply_times, size, spread
 from tests.support.deployment import deployed
 
 
@@ -17,12 +16,8 @@ async def main(count):
         await asyncio.sleep(1)
         print(f"idle memory: {megabytes(worker):.0f} MB")
 
-        waits, calls = [], len(slack.calls)
-        for _ in range(50):
-            seen, began = len(slack.calls), time.time()
-            slack.mention("What is the capital of France?")
-            waits.append((await next_of(slack.calls, seen, lambda call: call.method == "chat.postMessage")).at - began)
-            await asyncio.sleep(0.1)
+        calls = len(slack.calls)
+        waits = await reply_times(slack, 50, 0.1)
         asked = model.requests[1:]
         tokens = [sum(count for name, count in each.usage.items() if "input" in name) for each in asked]
         each = f"{len(asked) / 50:g} model and {(len(slack.calls) - calls) / 50:g} Slack calls"
@@ -31,14 +26,10 @@ async def main(count):
             f"input tokens each: {statistics.mean(tokens):.0f}, billed {statistics.mean(r.billed for r in asked):.0f}"
         )
 
-        model.delay, posts, calls = 1, len(slack.said), len(slack.calls)
-        began, cpu = time.perf_counter(), cpu_seconds(worker)
-        for number in range(count):
-            slack.mention(f"Question {number}")
-        await slack.until(lambda: len(slack.said) == posts + count, timeout=120)
-        cpu, calls = (cpu_seconds(worker) - cpu) / count, (len(slack.calls) - calls) / count
-        each = f"{cpu * 1000:.1f} ms CPU and {calls:g} Slack calls"
-        print(f"{count} at once: {time.perf_counter() - began:.2f} s; {each} each")
+        calls = len(slack.calls)
+        took, cpu = await burst(deployment, count)
+        each = f"{cpu * 1000:.1f} ms CPU and {(len(slack.calls) - calls) / count:g} Slack calls"
+        print(f"{count} at once: {took:.2f} s; {each} each")
 
 
 if __name__ == "__main__":

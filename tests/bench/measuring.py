@@ -41,6 +41,28 @@ async def next_of(items, seen, holds=lambda _: True):
     return found
 
 
+async def reply_times(slack, count, pause):
+    """From each mention to its post, one at a time."""
+    waits = []
+    for _ in range(count):
+        seen, began = len(slack.calls), time.time()
+        slack.mention("What is the capital of France?")
+        waits.append((await next_of(slack.calls, seen, lambda call: call.method == "chat.postMessage")).at - began)
+        await asyncio.sleep(pause)
+    return waits
+
+
+async def burst(deployment, count):
+    """Questions all at once, to a model that takes a second. Gives the seconds for all, and the bot's CPU for each."""
+    slack, workers = deployment.slack, deployment.workers
+    deployment.model.delay, posts = 1, len(slack.said)
+    began, cpu = time.perf_counter(), sum(map(cpu_seconds, workers))
+    for number in range(count):
+        slack.mention(f"Question {number}")
+    await slack.until(lambda: len(slack.said) == posts + count, timeout=120)
+    return time.perf_counter() - began, (sum(map(cpu_seconds, workers)) - cpu) / count
+
+
 async def seed(url, count, add):
     """Calls `add(tx, number)` that many times, on a database that no bot is serving yet."""
     db = Database(url)

@@ -16,7 +16,7 @@ from backsoon.adapters.sandbox.model import call, say
 from backsoon.bot.operations.retention import forget_older_than
 from backsoon.storage.database import Database
 from backsoon.storage.tables import Signal, Step
-from tests.bench.measuring import UNLIMITED, cpu_seconds, next_of, seed, size, spread
+from tests.bench.measuring import UNLIMITED, burst, next_of, reply_times, seed, size, spread
 from tests.support import history
 from tests.support.deployment import deployed, fetch
 from tests.support.postgres import ScratchPostgres, free_port, scratch_database
@@ -126,7 +126,7 @@ async def recovery(server):
             print(f"SIGTERM with the database down: {await timed(worker.end(signal.SIGTERM)):.2f} s")
 
 
-async def answers(name, url=None, workers=1, http=False, burst=200):
+async def answers(name, url=None, workers=1, http=False, count=200):
     async with deployed(url) as deployment:
         slack = deployment.slack
         deployment.settings |= UNLIMITED
@@ -136,20 +136,10 @@ async def answers(name, url=None, workers=1, http=False, burst=200):
         first_start = await timed(deployment.start())
         for _ in range(1, workers):
             await deployment.start()
-        waits = []
-        for _ in range(55):
-            seen, began = len(slack.calls), time.time()
-            slack.mention("What is the capital of France?")
-            waits.append((await next_of(slack.calls, seen, lambda call: call.method == "chat.postMessage")).at - began)
-            await asyncio.sleep(0.05)
-        deployment.model.delay, posts = 1, len(slack.said)
-        began, cpu = time.perf_counter(), sum(map(cpu_seconds, deployment.workers))
-        for number in range(burst):
-            slack.mention(f"Question {number}")
-        await slack.until(lambda: len(slack.said) == posts + burst, timeout=120)
-        took, each = time.perf_counter() - began, (sum(map(cpu_seconds, deployment.workers)) - cpu) / burst * 1000
+        waits = await reply_times(slack, 55, 0.05)
+        took, cpu = await burst(deployment, count)
         print(f"{name}: first start {first_start:.2f} s; mention to reply {spread(waits[5:])}; ", end="")
-        print(f"{burst} at once in {took:.2f} s, {each:.1f} ms of the bot's CPU each")
+        print(f"{count} at once in {took:.2f} s, {cpu * 1000:.1f} ms of the bot's CPU each")
 
 
 async def modes(server):

@@ -85,6 +85,11 @@ class History:
         return [message for each in page if (message := message_of(each, channel, self._me))]
 
 
+def may_go_further_back(messages: Collection[Message]) -> bool:
+    """Pages can be short, but a history this short is all that there is."""
+    return len(messages) >= PAGE // 2
+
+
 def active(messages: Iterable[Message], since: float) -> list[Message]:
     """The roots of the threads with a reply since then, latest first."""
     roots = [message for message in messages if float(message.latest_reply or 0) > since]

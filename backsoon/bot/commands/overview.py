@@ -10,7 +10,7 @@ from backsoon.bot.governance import snapshot
 from backsoon.bot.governance.approvers import named_in
 from backsoon.policies import kernel
 from backsoon.policies.commands import SUBCOMMANDS, Asked, Who
-from backsoon.policies.kernel import Outcome, Snapshot
+from backsoon.policies.kernel import Outcome, Rule, Snapshot
 from backsoon.policies.output import dollars, escape
 from backsoon.policies.trust import REPLY, TOOL_PREFIX, Trust
 from backsoon.policies.types import DAY, Channel, Feature, Json, Refused
@@ -52,7 +52,7 @@ def _standing(tx: Tx, bot: Bot, channel: Channel, rules: Rules, able: list[str],
     lines = []
     for action in actions[:MOST_ACTIONS]:
         own, shared = (snapshot.trust_in(tx, bot, rules, action, owner) for owner in (user, ""))
-        effect = _effect(bot, channel, able if named_in(bot, rules) else None, action, own, user)
+        effect = _effect(bot, channel, rules, able, action, own, user)
         lines.append(f"`{escape(action)}`  *{effect}*: {state(own)}{'' if own == shared else ', for your requests'}")
     if more := actions[MOST_ACTIONS:]:
         lines.append(f"App Home shows admins the other {len(more)}.")
@@ -74,18 +74,19 @@ def state(trust: Trust) -> str:
     return f"{trust.level}, {min(trust.approvals, trust.needed)} of {trust.needed} approvals"
 
 
-def _effect(bot: Bot, channel: Channel, named: list[str] | None, action: str, trust: Trust, user: str) -> str:
+def _effect(bot: Bot, channel: Channel, rules: Rules, able: list[str], action: str, trust: Trust, user: str) -> str:
     """The kernel's own word on an ordinary proposal, holds aside."""
     is_tool = action.startswith(TOOL_PREFIX)
     destructive = kernel.why_destructive(shared=channel.shared)
     proposal = kernel.Proposal(action, destructive=destructive, own_dm=channel.dm_with == user)
-    verdict = kernel.judge(proposal, Snapshot(0, trust, feature_on=is_tool or bot.has(Feature.DELIVERY)))
+    on, reachable = is_tool or bot.has(Feature.DELIVERY), bool(able) or not named_in(bot, rules)
+    verdict = kernel.judge(proposal, Snapshot(0, trust, feature_on=on, approver_reachable=reachable))
     verb = "runs" if is_tool else "posts"
-    if verdict.outcome is Outcome.ASK and named == []:
+    if verdict.rule is Rule.NO_APPROVER:
         return f"never {verb}, as no approver is in this conversation"
     if verdict.outcome is Outcome.ASK:
         unnamed = "whoever requested it" if action == REPLY else "an admin"
-        return f"asks {people(named[:3], ' or ') if named else unnamed}"
+        return f"asks {people(able[:3], ' or ') or unnamed}"
     return f"{verb} without asking" if verdict.outcome is Outcome.ALLOW else f"never {verb}"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from backsoon.adapters.slack.history import PAGE
+from backsoon.adapters.slack.history import may_go_further_back
 from backsoon.bot.context import Bot
 from backsoon.policies.events import CaughtUp, ChannelMoved, Deleted, Edited, Event
 from backsoon.policies.extraction import undoes
@@ -84,9 +84,9 @@ def _remove(tx: Tx, gone: Sequence[Note]) -> None:
 
 
 async def _find_missed_deletions(bot: Bot, channel: str, history: Sequence[Message]) -> None:
-    """After a gap, a deletion shows only as a message that history lacks. Short history is all that there is."""
+    """After a gap, a deletion shows only as a message that history lacks."""
     listed = {message.ts for message in history}
-    since = history[0].ts if len(history) >= PAGE // 2 else ""
+    since = history[0].ts if may_go_further_back(history) else ""
     missing = [ts for ts in await bot.db.read(notes.top_level_origins, channel, since) if ts not in listed]
     for ts in missing[:MOST_LOOKUPS]:
         if await bot.history.message(channel, ts) is None:

@@ -37,9 +37,7 @@ def _cancel(tx: Tx, bot: Bot, number: int, by: Person, within: str | None, spari
         raise Refused(f"R{number} has ended already.")
     # A run that ends its own repeat still has its last word to say.
     own = any(run.id == sparing for run in working)
-    reentries.end(tx, reentry, Status.DONE if own else Status.CANCELLED, actor=by.id)
-    if wake:
-        wake.pending = False
+    reentries.call_off(tx, reentry, Status.DONE if own else Status.CANCELLED, actor=by.id)
     for proposal in unsent:
         proposals.rejudge(tx, proposal)
     running = [run for run in working if run.state == RunState.RUNNING and not own]

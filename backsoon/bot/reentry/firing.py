@@ -106,9 +106,7 @@ def _wake(tx: Tx, reentry: Reentry, key: str, cause: Cause, late: float | None) 
 
 def give_up(tx: Tx, bot: Bot, reentry: Reentry, why: str) -> None:
     """Ends a re-entry that can no longer work, and tells its owner."""
-    reentries.end(tx, reentry, Status.BROKEN, why)
-    if wake := reentries.pending_wake(tx, reentry.id):
-        wake.pending = False
+    reentries.call_off(tx, reentry, Status.BROKEN, why)
     tell(tx, bot, reentry, "broken", f"can no longer work: {inert(why)}.")
 
 

@@ -27,9 +27,7 @@ class Said:
 def try_again(tx: Tx, reentry: Reentry, failed: Signal, run: str, at: float) -> None:
     for following in reentries.of_run(tx, reentry.task_id, run):
         if not _has_spoken(following):  # the next try will set it again
-            reentries.end(tx, following, Status.CANCELLED, "the run that set it failed")
-            if wake := reentries.pending_wake(tx, following.id):
-                wake.pending = False
+            reentries.call_off(tx, following, Status.CANCELLED, "the run that set it failed")
     signal = reentries.pending_wake(tx, reentry.id)
     if signal is None:
         again = failed.model_dump(include={"task_id", "kind", "user", "data", "reentry_id", "created_at"})

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from backsoon.adapters.slack.api import SlackError
-from backsoon.adapters.slack.history import PAGE, active
+from backsoon.adapters.slack.history import PAGE, active, may_go_further_back
 from backsoon.bot import audience
 from backsoon.bot.run.frame import Frame
 from backsoon.bot.run.seed import rendered
@@ -93,7 +93,7 @@ async def _read(
             return []
         if not scan.complete:
             gaps.append(f"<#{channel.id}> was searched only back to {local(scan.messages[0].at, frame.owner.zone)}.")
-        elif len(scan.messages) >= PAGE // 2 and scan.messages[0].at <= since:
+        elif may_go_further_back(scan.messages) and scan.messages[0].at <= since:
             older_threads.append(scan.messages[0].at)
         return [message for message in scan.messages if (message.channel, message.ts) != own]
 
