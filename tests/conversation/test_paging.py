@@ -16,7 +16,7 @@ async def test_read_channel_shows_the_newest_message(team):
 
 
 async def test_read_channel_shows_the_newest_of_a_threaded_channel(team):
-    slack, who = team.slack, team.slack.add_person("Alexandra Petersen")
+    slack, who = team.slack, team.slack.add_person("a-long-named-member")
     slack.join(who, slack.deploys)
     for n in range(100):
         root = slack.say(
@@ -28,7 +28,7 @@ async def test_read_channel_shows_the_newest_of_a_threaded_channel(team):
 
 
 async def test_paging_a_thread_skips_no_reply(team):
-    slack, who = team.slack, team.slack.add_person("Alexandra Petersen")
+    slack, who = team.slack, team.slack.add_person("a-long-named-member")
     slack.join(who, slack.deploys)
     root = slack.say("incident", channel=slack.deploys, ago=6000)
     for n in range(100):

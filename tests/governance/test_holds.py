@@ -69,7 +69,7 @@ async def test_an_approver_named_during_quiet_hours_gets_the_waiting_card(team):
     await team.idle()
     await team.advance(4 * HOUR)
     pending = await slack.command("pending", by=slack.approver2)
-    assert slack.posts(job.result, to=slack.approver2) or "P1" in pending, pending.text
+    assert slack.posts(job.result, to=slack.approver2) and "P1" in pending, pending.text
 
 
 async def test_quiet_off_in_a_channel_does_not_claim_what_is_untrue(team):

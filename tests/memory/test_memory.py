@@ -292,27 +292,27 @@ async def test_start_up_says_what_to_install(unstarted, monkeypatch):
 
 
 async def test_an_edit_of_a_short_word_undoes_the_note(team):
-    job = await team.ask(call("remember", note="Bob owns the billing service"), text="Bob owns the billing service")
-    team.slack.edit(job.message, job.message.text.replace("Bob", "Ann"))
+    job = await team.ask(call("remember", note="Ops owns the billing service"), text="Ops owns the billing service")
+    team.slack.edit(job.message, job.message.text.replace("Ops", "Web"))
     await team.idle()
-    assert "Bob owns the billing service" not in [row.text for row in await team.rows(Note)]
+    assert "Ops owns the billing service" not in [row.text for row in await team.rows(Note)]
 
 
 async def test_a_forgotten_fact_reaches_no_other_thread(team):
-    fact = "Dana leaves the company in March"
+    fact = "Finance leaves the building in March"
     await team.ask(call("remember", note=fact) + call("update_ledger", findings=[fact]), text=fact)
     assert "Deleted" in await team.slack.command("forget N1")
-    later = await team.ask(text="who leaves the company in March?", by=team.slack.member2)
-    assert "Dana" not in later.requests[0].text
+    later = await team.ask(text="who leaves the building in March?", by=team.slack.member2)
+    assert "Finance" not in later.requests[0].text
 
 
 async def test_a_deleted_message_leaves_orientation(team):
     slack = team.slack
-    root = slack.say("Dana leaves the company in March", by=slack.member2)
+    root = slack.say("Finance leaves the building in March", by=slack.member2)
     await team.ask(
-        call("update_ledger", findings=["Dana leaves the company in March"]), text="what follows?", thread=root
+        call("update_ledger", findings=["Finance leaves the building in March"]), text="what follows?", thread=root
     )
     slack.delete(root)
     await team.idle()
-    later = await team.ask(text="who leaves the company in March?")
-    assert "Dana" not in later.requests[0].text
+    later = await team.ask(text="who leaves the building in March?")
+    assert "Finance" not in later.requests[0].text

@@ -16,7 +16,7 @@ async def test_a_wake_whose_last_turn_is_empty_is_not_silent(team):
     await team.advance(HOUR)
     await team.slack.settle()
     assert len(job.wakes) == 2
-    assert team.after(job) or team.slack.posts(to=team.slack.member), job.answer.visible
+    assert "roll back now" in team.after(job)[0]
 
 
 async def test_a_wake_that_says_and_does_nothing_has_failed(team):
@@ -49,8 +49,7 @@ async def test_a_wake_that_is_being_retried_is_listed(team):
     job = await team.come_back(in_seconds=HOUR, on_wake=lambda _: Failure(400, "invalid_request_error", "boom"))
     await team.advance(HOUR)
     assert "will try again" in job.answer
-    tasks, pending = await team.slack.command("tasks"), await team.slack.command("pending")
-    assert "R1" in tasks or "R1" in pending, tasks.text
+    assert "R1" in await team.slack.command("tasks")
 
 
 async def test_a_receipt_recovers_after_the_classifier_does(team):
