@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -168,7 +169,20 @@ class Frame:
         self._deferred.append(work)
 
     async def commit(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Stores the run and does `work` in one transaction, or neither."""
+        """Stores the run and does `work` in one transaction, or neither.
+
+        A cancellation, as at the deadline, waits for the outcome: the transaction's thread would go on regardless,
+        and read a run that is by then being ended.
+        """
+        storing = asyncio.create_task(self._commit(lambda tx: work(tx, *args, **kwargs)))
+        try:
+            return await asyncio.shield(storing)
+        except asyncio.CancelledError:
+            await asyncio.wait([storing])
+            storing.exception()  # the cancellation outranks it
+            raise
+
+    async def _commit(self, work: Callable[[Tx], T]) -> T:
         self.run.elapsed, self._clock = self.elapsed, time.monotonic()
         # What has been seen can be large, and is worked out again from the transcript.
         ended = self.run.state == RunState.ENDED
@@ -184,7 +198,7 @@ class Frame:
                 raise Superseded
             for ancestor in self.ancestors:
                 runs.set_cost(tx, ancestor.run.id, ancestor.run.cost)
-            return work(tx, *args, **kwargs)
+            return work(tx)
 
         try:
             result = await self.bot.db.write(both)
