@@ -184,6 +184,15 @@ async def test_stop_also_cancels_what_the_run_had_set(team):
     assert not team.slack.posts("ping")
 
 
+async def test_stop_drops_a_wake_that_was_waiting_behind_the_run(team):
+    job = await team.ask(call("come_back", goal="carry on with job1x", in_seconds=0), asyncio.Future(), wait=False)
+    await team.slack.until(lambda: team.rows(Signal, reentry_id=1, pending=True), "the wake")
+    team.slack.say("stop", thread=job.message)
+    await team.slack.expect("Stopped.", thread=job.message)
+    await team.idle()
+    assert not job.wakes and [run.outcome for run in await team.rows(Run)] == ["stopped"]
+
+
 async def test_deleting_a_request_ends_its_run_and_forgets_its_words(team):
     _, question = await held(team, say("too late"))
     team.slack.delete(question)

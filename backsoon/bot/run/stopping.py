@@ -47,7 +47,7 @@ def stop(tx: Tx, bot: Bot, run: Run, reason: str, actor: str, *, quietly: bool =
     runs.stop(tx, run, reason)
     for reentry in reentries.of_run(tx, run.task_id, run.id):
         if reentry.status != Status.CANCELLED:
-            reentries.end(tx, reentry, Status.CANCELLED, "the run that set it was stopped", actor=actor)
+            reentries.call_off(tx, reentry, Status.CANCELLED, "the run that set it was stopped", actor=actor)
     if run.reentry_id and (woken := tx.get(Reentry, run.reentry_id)):
         deliveries.redraw(tx, woken.receipt_id)
     for proposal in proposals.open_in(tx, run.task_id):
