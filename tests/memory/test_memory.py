@@ -158,12 +158,16 @@ async def test_deleting_a_message_deletes_its_notes_even_while_memory_is_off(tea
     assert await kept(team) == ["Parking is free"]
 
 
-async def test_a_message_deleted_while_the_bot_was_down_takes_its_note_with_it(team):
-    job = await remember(team, TUESDAY)
+@pytest.mark.parametrize("change", ["deleted", "edited"])
+async def test_a_message_undone_while_the_bot_was_down_takes_its_note_with_it(team, change):
+    job = await remember(team, TUESDAY, text="releases ship on Tuesday")
     await remember(team, "Parking is free")
     await team.stop()
     with team.slack.losing_events():
-        team.slack.delete(job.message)
+        if change == "deleted":
+            team.slack.delete(job.message)
+        else:
+            team.slack.edit(job.message, job.message.text.replace("Tuesday", "Thursday"))
     await team.start()
 
     async def gone():

@@ -75,11 +75,12 @@ def _missed(tx: Tx, gap: int) -> tuple[float, dict[str, set[str]]] | None:
 async def _replay(bot: Bot, channel: str, since: float, threads: set[str]) -> None:
     since = max(since, time.time() - LONGEST_GAP)
     scan = await bot.history.scan(channel, since, most=MOST_MESSAGES, most_threads=MOST_THREADS, threads=threads)
-    for message in scan.messages:
-        if message.user != bot.me and message.at > since:
+    for message in (message for message in scan.messages if message.user != bot.me):
+        if message.at > since:
             await bot.hear(Posted(message))
-        elif message.user != bot.me and float(message.edited or 0) > since:
-            await bot.hear(Edited(message, "", float(message.edited)))
+        if float(message.edited or 0) > since:
+            heard = await bot.db.read(tasks.by_key, tasks.key_of(channel, message.ts))  # history has no earlier text
+            await bot.hear(Edited(message, heard.text if heard else "", float(message.edited)))
     await bot.hear(CaughtUp(channel, scan.messages))
 
 
