@@ -60,7 +60,7 @@ async def home(bot: Bot, person: Person) -> list[Json]:
 
 
 async def _sections(bot: Bot, channels: Collection[str], reader: Person) -> list[Json]:
-    found = await bot.db.read(orientation.everything_in, channels, memory=bot.has(Feature.MEMORY))
+    found = await bot.db.read(orientation.everything_in, channels, reader.id, memory=bot.has(Feature.MEMORY))
     items, shown = await _ranked(bot, found, reader.id), []
     for layer, heading in HEADINGS.items():
         for number, item in enumerate(item for item in items if item.layer is layer):

@@ -23,8 +23,8 @@ def work_in(tx: Tx, channels: Collection[str]) -> list[Item]:
     return [*_requests(tx, channels), *_ledgers(tx, channels)]
 
 
-def everything_in(tx: Tx, channels: Collection[str], *, memory: bool) -> list[Item]:
-    awaited = [*_reentries(tx, channels), *missions.waiting_in(tx, channels)]
+def everything_in(tx: Tx, channels: Collection[str], reader: str, *, memory: bool) -> list[Item]:
+    awaited = [*_reentries(tx, channels, reader), *missions.waiting_in(tx, channels)]
     return [*work_in(tx, channels), *awaited, *(_remembered(tx, channels) if memory else ())]
 
 
@@ -53,11 +53,12 @@ def _ledgers(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
         yield from ledger_items(task.ledger, task.channel, task.thread, task.updated_at)
 
 
-def _reentries(tx: Tx, channels: Collection[str]) -> Iterator[Item]:
+def _reentries(tx: Tx, channels: Collection[str], reader: str) -> Iterator[Item]:
     """One that is waiting does not fade."""
     query = select(Reentry).where(col(Reentry.channel).in_(channels), Reentry.status == Status.WAITING)
     for each in tx.exec(query.order_by(col(Reentry.id).desc()).limit(MOST_REENTRIES)):
-        text, sources = each.goal or each.say, frozenset({each.channel, *each.sources})
+        text = (each.goal or each.say) if each.open_to(reader) else "a follow-up, which only its owner can read"
+        sources = frozenset({each.channel, *each.sources})
         yield Item(Layer.WORKING, f"waiting, R{each.id}", text, tx.now, sources, 0.4, each.channel, each.thread)
 
 

@@ -195,6 +195,10 @@ class Reentry(SQLModel, table=True):
     def recurring(self) -> bool:
         return self.repeat or self.cron is not None
 
+    def open_to(self, reader: str) -> bool:
+        """Whether they may see its words. What a woken run wrote is unapproved, so only its owner may."""
+        return self.from_turn or reader == self.owner
+
 
 class Match(SQLModel, table=True):
     """A message or reaction that passed a wait's filters."""

@@ -153,8 +153,14 @@ async def test_an_unapproved_say_from_a_woken_run_is_not_listed_for_bystanders(t
     def wake(request):
         if request.tool_results:
             return call("stay_quiet", reason="later")
-        return call("come_back", goal="g2", in_seconds=DAY, say="UNAPPROVED draft")
+        return call("come_back", goal="UNAPPROVED goal", in_seconds=DAY, say="UNAPPROVED draft")
 
-    await team.come_back(in_seconds=HOUR, on_wake=wake)
+    job = await team.come_back(in_seconds=HOUR, on_wake=wake)
     await team.advance(HOUR)
-    assert "UNAPPROVED" not in await team.slack.command("tasks", by=team.slack.member2)
+    for who, may_read in ((team.slack.member2, False), (team.slack.member, True)):
+        for command in ("tasks", "orient", "why R2"):
+            assert ("UNAPPROVED" in await team.slack.command(command, by=who)) == may_read, command
+        asked = await team.ask(call("status") + call("status", id="R2"), by=who, thread=job.message)
+        assert "R2" in asked.requests[0].text
+        assert [("UNAPPROVED" in result["content"]) for result in asked.results] == [may_read] * 2
+        assert ("UNAPPROVED" in asked.requests[0].text) == may_read

@@ -41,7 +41,7 @@ def reentry_lines(bot: Bot, reentry: Reentry, viewer: str, most: int) -> str:
     """What it waits for, then up to `most` characters of what it will do."""
     title = f"*<{bot.slack.link(reentry.channel, reentry.thread)}|R{reentry.id}>* in {place(reentry.channel)}"
     whose = "" if reentry.owner == viewer else f" for <@{reentry.owner}>"
-    in_full = reentry.from_turn or reentry.owner == viewer  # what a woken run wrote is unapproved
+    in_full = reentry.open_to(viewer)
     condition = quoted(bot, account.condition(reentry, for_people, in_full=in_full), max(most, 280))
     return f"{title}{whose} · {condition}\n{quoted(bot, reentry.say or reentry.goal, most) if in_full else ''}".strip()
 

@@ -42,10 +42,12 @@ def confirmation(reentry: Reentry) -> str:
     return f"R{reentry.id} is set: {condition(reentry)}. {reentry.past_matches}".strip()
 
 
-def summary(reentry: Reentry) -> str:
+def summary(reentry: Reentry, reader: str) -> str:
     state = reentry.status + (f" ({reentry.reason})" if reentry.reason else "")
     does = f"says: {reentry.say}" if reentry.say else f"goal: {reentry.goal}"
     where = f"for <@{reentry.owner}> in <#{reentry.channel}>, fired {arrangement.times(reentry.firings)}"
+    if not reentry.open_to(reader):
+        return f"R{reentry.id}, {state}, {where}; {condition(reentry, in_full=False)}; its words are for its owner"
     return f"R{reentry.id}, {state}, {where}; {condition(reentry)}; {indent(clip(does, 300))}"
 
 
@@ -64,7 +66,7 @@ async def listing(frame: Frame, listed: Sequence[Reentry]) -> str:
     shown = [reentry for reentry in listed if allowed.issuperset(reentry.sources)]
     frame.draws_on(*(source for reentry in shown for source in reentry.sources))
     hidden = [f"{len(listed) - len(shown)} more cannot be shown here."] if len(shown) < len(listed) else []
-    return "\n".join([*map(summary, shown), *hidden])
+    return "\n".join([*(summary(reentry, frame.owner.id) for reentry in shown), *hidden])
 
 
 async def brief(frame: Frame, _: str) -> str:
@@ -83,7 +85,7 @@ class Story:
     sources: set[str]
 
 
-def story(tx: Tx, number: int) -> Story:
+def story(tx: Tx, number: int, reader: str) -> Story:
     """One re-entry's latest wakes and verdicts, and its cost. It holds no draft, which may be unapproved."""
     reentry = tx.get(Reentry, number)
     if reentry is None:
@@ -96,4 +98,4 @@ def story(tx: Tx, number: int) -> Story:
     lines = [f"{local(at, reentry.zone)}: {indent(entry)}".strip() for at, entry in sorted(entries)]
     cost = f"Its thread has cost {dollars(runs.cost_of(tx, reentry.task_id))} in all."
     sources = {*reentry.sources, *(source for run in wakes for source in run.sources)}
-    return Story(reentry, "\n".join([summary(reentry), *lines, cost]), sources)
+    return Story(reentry, "\n".join([summary(reentry, reader), *lines, cost]), sources)

@@ -110,7 +110,7 @@ async def status(frame: Frame, which: Which, _: str) -> str:
     """Your records: what is waiting here and for the asker, or with `id`, one re-entry's wakes, verdicts and cost."""
     bot, here = frame.bot, frame.task.channel
     if which.id:
-        story = await bot.db.read(account.story, reentry_number(which.id))
+        story = await bot.db.read(account.story, reentry_number(which.id), frame.owner.id)
         if not await audience.holds(bot, story.sources, here):
             raise Refused(f"R{story.reentry.id} cannot be discussed here. Its owner can ask in a DM.")
         frame.draws_on(*story.sources)
