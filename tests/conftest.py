@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import signal
 import ssl
 
 from dbos._event_loop import BackgroundEventLoop
@@ -10,6 +11,9 @@ os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(filter(None, [os.envi
 
 # pytest pauses the loop between a fixture and its test. A job that came due just then would go to DBOS's own loop.
 BackgroundEventLoop.target_loop = lambda self: self._main_loop
+
+# A shell's background job ignores Ctrl-C, and the programs that tests start and interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Hundreds of bots start in one process. These spare each the reading of certificates, and the search for garbage.
 ssl.create_default_context = functools.cache(ssl.create_default_context)
