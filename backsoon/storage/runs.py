@@ -26,6 +26,8 @@ def save(tx: Tx, run: Run, messages: Sequence[Json], stored: int | None) -> bool
     """Stores a run and the end of its transcript. Fails if it was stopped, or another worker has taken it further."""
     connection, values = tx.connection(), run.model_dump() | {"length": len(messages)}
     if stored is None:
+        if run.parent_id and not is_running(tx, run.parent_id):
+            return False
         connection.execute(_ADD_RUN, values)
     else:
         changes = {name: values[name] for name in values.keys() - _NOT_THE_LOOPS}

@@ -28,7 +28,11 @@ _PENDING = (
     .where(Signal.task_id == bindparam("task"), _IS_PENDING)
     .order_by(col(Signal.created_at), col(Signal.id))
 )
-_TAKE = update(Signal).where(col(Signal.id).in_(bindparam("signals", expanding=True)), _IS_PENDING)
+_TAKE = (
+    update(Signal)
+    .where(col(Signal.id).in_(bindparam("signals", expanding=True)), _IS_PENDING)
+    .returning(col(Signal.id), col(Signal.text))
+)
 _UNATTENDED = (
     select(Signal.id)
     .outerjoin(Run, col(Run.id) == Signal.run_id)
@@ -118,10 +122,24 @@ def pending_from(tx: Tx, task: str, user: str) -> list[Signal]:
     return [signal for signal in pending(tx, task) if signal.user == user and signal.kind in SPOKEN]
 
 
-def take(tx: Tx, signals: Collection[int], run: str | None) -> bool:
-    """Says whether all of them were still pending."""
+def added_to(tx: Tx, run: Run) -> list[Signal]:
+    """An older message that is heard late is no addition, and has a turn of its own."""
+    return [each for each in pending_from(tx, run.task_id, run.owner) if each.created_at >= asked_at(tx, run)]
+
+
+def asked_at(tx: Tx, run: Run) -> float:
+    return tx.get_one(Signal, run.signal_id).created_at
+
+
+def take(tx: Tx, signals: Collection[int], run: str | None) -> dict[int, str]:
+    """Gives the text of those that were still pending."""
     taken = tx.connection().execute(_TAKE, {"signals": list(signals), "pending": False, "run_id": run})
-    return taken.rowcount == len(signals)
+    return {row.id: row.text for row in taken}
+
+
+def pass_over(tx: Tx, signals: Sequence[Signal]) -> None:
+    """One that an edit has since made an ask stays, and has a turn of its own."""
+    take(tx, [signal.id for signal in signals if tx.get_one(Signal, signal.id).kind == signal.kind], None)
 
 
 def about_message(tx: Tx, key: str) -> Sequence[Signal]:

@@ -2,17 +2,17 @@
 
 import asyncio
 import re
-import time
+import threading
+from dataclasses import replace
 
 import pytest
 
 from backsoon.adapters.sandbox import model as sim
 from backsoon.adapters.sandbox.model import Reply, call, say
 from backsoon.bot.run import install, weighing
-from backsoon.bot.tools.base import Tool
 from backsoon.storage.tables import Reentry, Run, Task
 from tests.bench.workload import evidence
-from tests.support.looking import DEFINITION, aside, give_look, look
+from tests.support.looking import aside, give_look, look
 
 
 async def answer_to(team, script, text=""):
@@ -78,17 +78,21 @@ async def test_at_its_deadline_a_run_answers_from_its_ledger(unstarted):
     assert "It began on Monday" in await team.slack.expect("time limit", thread=question)
 
 
-async def test_a_deadline_that_falls_in_a_commit_still_ends_in_one_answer(unstarted):
-    team = await unstarted.start(run_deadline_seconds=0.5)
+async def test_a_deadline_that_falls_in_a_commit_still_ends_in_one_answer_with_its_findings(team, deadline):
+    ledger, entered, go = team.bot.tools["update_ledger"], threading.Event(), threading.Event()
 
-    async def slow_to_store(frame, _):
-        frame.defer(lambda _: time.sleep(0.7))
-        await frame.save()
+    async def slow_to_store(frame, call):
+        frame.defer(lambda _: (entered.set(), go.wait(20)))
+        return await ledger.run(frame, call)
 
-    team.bot.tools["look"] = Tool(DEFINITION, slow_to_store)
-    answer = await answer_to(team, keeps_looking, "time limit")
+    team.bot.tools["update_ledger"] = replace(ledger, run=slow_to_store)
+    job = await team.ask(call("update_ledger", findings=["It began on Monday"]), wait=False)
+    await team.slack.until(entered.is_set)
+    await deadline()
+    go.set()
     await team.idle()
-    assert team.slack.posts() == [answer] and [run.outcome for run in await team.rows(Run)] == ["cut_off"]
+    [answer] = team.slack.posts(thread=job.message)
+    assert "time limit" in answer and "It began on Monday" in answer
 
 
 async def _noted(team):

@@ -1,5 +1,6 @@
 """MCP tools and the web, through the real loop and kernel, against a real MCP server process."""
 
+import asyncio
 import json
 import sys
 
@@ -10,6 +11,7 @@ from backsoon.adapters import mcp_servers
 from backsoon.adapters.sandbox.model import BAD_KEY, call, say
 from backsoon.storage.tables import Audit, Proposal, Run
 from tests.support import mcp_process
+from tests.support.looking import give_look, look
 
 CREATE = "tool:tickets__create"
 
@@ -207,3 +209,29 @@ async def test_an_approved_call_to_a_server_that_has_gone_is_known_not_to_have_b
     await decide(team, "Export broken", "Approve")
     await team.slack.expect("confirmed", thread=job.message)
     assert [each.state for each in await team.rows(Proposal)] == ["undelivered"]
+
+
+async def test_a_run_cut_off_beside_a_call_that_needs_approval_leaves_no_live_card(start, deadline):
+    team = await start()
+    give_look(team, lambda _: asyncio.Event().wait())
+    job = await team.ask(create("wanted") + look(0), wait=False)
+    card = await team.slack.expect("wanted", to=team.slack.approver, button="Approve")
+    await deadline()
+    await team.slack.expect("time limit", thread=job.message)
+    await team.idle()
+    assert "its run ended" in card and not team.slack.posts(button="Approve")
+
+
+async def test_stopping_a_run_that_awaits_approval_leaves_its_streamed_answer_standing(start):
+    team = await start(stream_after_seconds=0)
+
+    async def once_streaming(_):
+        await team.slack.until(lambda: any(post.stream for post in team.slack.said), "a stream")
+        return "something"
+
+    give_look(team, once_streaming)
+    job = await team.ask(look(0), create("wanted"), wait=False)
+    answer = await team.slack.expect("needs approval", thread=job.message)
+    team.slack.say("stop", thread=job.message)
+    await team.slack.expect("Stopped", thread=job.message)
+    assert "needs approval" in answer

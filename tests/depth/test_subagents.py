@@ -6,6 +6,7 @@ from backsoon.adapters.sandbox import model as sim
 from backsoon.adapters.sandbox.model import call, say
 from backsoon.storage.tables import Run, Spend, Task
 from tests.bench.workload import evidence
+from tests.support.holding import writer_held
 from tests.support.looking import give_look, look
 
 
@@ -96,3 +97,25 @@ async def test_stopping_a_run_stops_its_subagents(team):
     await team.slack.expect("Stopped", thread=job.message)
     await team.idle()
     assert [run.outcome for run in await team.rows(Run)] == ["stopped"] * 3
+
+
+async def test_a_subagent_that_starts_as_its_parent_is_stopped_is_not_left_running(team):
+    opening, go = asyncio.Event(), asyncio.Event()
+
+    async def slow_toolbox(frame):
+        if frame.parent:
+            opening.set()
+            await go.wait()
+        return []
+
+    team.bot.toolboxes.append(slow_toolbox)
+    job = await team.ask(delegate("east"), wait=False)
+    await opening.wait()
+    async with writer_held(team) as queued:
+        team.slack.say("stop", thread=job.message)
+        await queued(1)
+        go.set()
+        await queued(2)
+    await team.slack.expect("Stopped", thread=job.message)
+    await team.idle()
+    assert not await team.rows(Run, state="running")

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable, Collection, Coroutine, Hashable
+from collections.abc import Callable, Collection, Coroutine, Hashable, Iterable
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
@@ -59,7 +59,7 @@ class Directory:
         async def ask() -> list[str]:
             pages, now = self._api.pages("users.list", "members", limit=1000), time.time()
             everyone = [person_of(user, self._me) async for page in pages for user in page]
-            self._known.update({("person", person.id): (now, person) for person in everyone})
+            self._learn("person", everyone, now)
             return [person.id for person in everyone if person.admin and person.full_member]
 
         return await self._remembered("admins", PERSON_AGE, ask)
@@ -126,8 +126,14 @@ class Directory:
     async def _channels(self, method: str, types: str) -> list[Channel]:
         pages, now = self._api.pages(method, "channels", types=types, exclude_archived="true", limit=999), time.time()
         channels = [channel_of(channel) async for page in pages for channel in page]
-        self._known.update({("channel", channel.id): (now, channel) for channel in channels})
+        self._learn("channel", channels, now)
         return channels
+
+    def _learn(self, kind: str, listed: Iterable[Person | Channel], asked_at: float) -> None:
+        """An event that came while the list was on its way is newer than the list."""
+        for each in listed:
+            if self._known.get((kind, each.id), (0, None))[0] <= asked_at:
+                self._known[kind, each.id] = asked_at, each
 
     def _recall(self, key: Hashable, max_age: float) -> Any:
         at, value = self._known.get(key, (0, None))
@@ -135,7 +141,7 @@ class Directory:
 
     def _forget(self, *keys: Hashable) -> None:
         for key in keys:
-            self._known.pop(key, None)
+            self._known[key] = time.time(), None
             self._asking.pop(key, None)  # its answer may be from before the change
 
     async def _remembered(self, key: Hashable, max_age: float, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:

@@ -30,17 +30,24 @@ class Intake:
             case Posted(message):
                 await self._posted(message)
             case Edited(message, previous) if not message.bot_id:
+                await self._stored(message.channel, message.ts)
                 calls_now = mentions(message.own_words, bot.me) and not mentions(previous, bot.me)
                 if await bot.db.read(tasks.by_key, tasks.key_of(message.channel, message.ts)):
                     await bot.db.write(second_thoughts.amend, event, calls_now)
                 elif calls_now:
                     await self._posted(message)
-            case Deleted():
+            case Deleted(channel, ts):
+                await self._stored(channel, ts)
                 await second_thoughts.withdraw(bot, event)
             case StopPressed(channel, thread, user, ts):
                 await stopping.on_request(bot, Message(channel, ts, "", user, thread))
             case ChannelMoved(old, new):
                 await bot.db.write(move_channel, old, new)
+
+    async def _stored(self, channel: str, ts: str) -> None:
+        """An edit or a deletion must not overtake the commit of its message."""
+        if storing := self._storing.get(tasks.key_of(channel, ts)):
+            await asyncio.wait([storing])
 
     async def _posted(self, message: Message) -> None:
         kind = classify(message, self._bot.me)

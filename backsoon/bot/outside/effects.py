@@ -3,6 +3,7 @@
 The proposal's row decides what happens, so a run that is resumed can simply make the same call once more.
 """
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -29,6 +30,7 @@ from backsoon.storage.tables import Delivery, Proposal, Reentry, Run, Signal, Ta
 MOST_CALL_CHARS = 100_000  # an approver has to be shown all of it
 INTERRUPTED = OutsideResult("The call was interrupted.", failed=True, unknown=True)
 IN_DOUBT = "An earlier call of this tool in this thread may have done the same already."
+TOO_LATE = "its run ended before it could be made"
 UNKNOWN = "It may or may not have taken effect. Say so, and do not repeat it without checking."
 
 
@@ -47,7 +49,8 @@ async def carry_out(
         raise EndRun(Result(Ending.AWAITING, news))
     if proposal.state == State.ALLOWED:
         await frame.commit(_start, proposal.id)
-        proposal = await bot.db.write(_finish, bot, proposal.id, await send(call.arguments))
+        result = await send(call.arguments)
+        proposal = await asyncio.shield(bot.db.write(_finish, bot, proposal.id, result))  # a stop must not lose it
     elif proposal.state == State.STARTED:
         proposal = await bot.db.write(_finish, bot, proposal.id, INTERRUPTED)
     return _outcome(proposal)
@@ -140,9 +143,17 @@ async def settle_call(bot: Bot, number: int) -> None:
         elif proposal.run_id and runs.is_running(tx, proposal.run_id):  # its job failed, and is to be tried again
             tx.enqueue("settle_call", number, at=tx.now + MINUTE, lane=proposal.task_id)
         else:
-            proposals.move(tx, proposal, State.DENIED, "its run ended before it could be made")
+            proposals.move(tx, proposal, State.DENIED, TOO_LATE)
 
     await bot.db.write(settle)
+
+
+def withdraw_calls(tx: Tx, frame: Frame, result: Result) -> None:
+    """A run that ends in mid-step, as at its deadline, can no longer make a call that awaits its verdict."""
+    if frame.open_calls and result.ending is not Ending.AWAITING:
+        for proposal in proposals.open_in(tx, frame.task.id):
+            if proposal.call and proposal.run_id == frame.run.id:
+                proposals.move(tx, proposal, State.DENIED, TOO_LATE)
 
 
 async def open_resumed(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | None:

@@ -35,7 +35,7 @@ SUBAGENT_SHARE = 0.8  # of its parent's bounds, so that the parent has room to u
 
 
 class Superseded(Exception):
-    """The run was stopped, its request was withdrawn, or another worker has taken it over."""
+    """The run was stopped, its request was withdrawn or edited, or another worker has taken it over."""
 
 
 class AtCeiling(Exception):
@@ -158,8 +158,11 @@ class Frame:
         self.draft = "" if text is None else self.draft + text
 
     def take(self, signals: Sequence[Signal]) -> None:
+        """If one has been withdrawn or edited since it was read, the run starts again from what is stored."""
+        read = {signal.id: signal.text for signal in signals}
+
         def take(tx: Tx) -> None:
-            if not tasks.take(tx, [signal.id for signal in signals], self.run.id):
+            if tasks.take(tx, read, self.run.id) != read:
                 raise Superseded
 
         self.defer(take)

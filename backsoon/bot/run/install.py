@@ -16,6 +16,7 @@ def install(bot: Bot) -> None:
     # A call may still await its verdict after its server has left the file.
     bot.openers[Kind.RESUME] = effects.open_resumed
     bot.jobs["settle_call"] = effects.settle_call
+    bot.after_run.append(effects.withdraw_calls)
     if bot.has(Feature.SUBAGENTS):
         bot.tools[delegating.delegate.name] = delegating.delegate
         bot.after_run.append(delegating.end_stragglers)

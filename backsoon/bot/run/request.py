@@ -39,7 +39,7 @@ async def open_turn(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | 
     thread = [message for message in thread if message.at <= last.created_at or message.user == bot.me]
     unmentioned = all(signal.kind == Kind.CONTINUATION for signal in signals)
     if owner.outsider or owner.bot or (unmentioned and not await _is_for_me(bot, owner, thread, last.created_at)):
-        await bot.db.write(tasks.take, [signal.id for signal in signals], None)
+        await bot.db.write(tasks.pass_over, signals)
         return None
     if unmentioned:
         progress.show_sign(bot, task.channel, last.ts, task.thread)
@@ -56,12 +56,13 @@ async def open_turn(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | 
 
 async def additions(frame: Frame) -> list[Json]:
     """What the run's owner has said since it began."""
-    signals = [] if frame.background else await frame.bot.db.read(tasks.pending_from, frame.task.id, frame.owner.id)
+    signals = [] if frame.background else await frame.bot.db.read(tasks.added_to, frame.run)
     if not signals:
         return []
-    frame.take(signals)
     files = await attachments.blocks_for(frame.bot, _files_of(signals))
-    return [*files, text_block(await _said(frame, signals, "Added to the request by"))]
+    said = await _said(frame, signals, "Added to the request by")
+    frame.take(signals)  # last, so that a deadline before this leaves them to the next run
+    return [*files, text_block(said)]
 
 
 async def _said(frame: Frame, signals: Sequence[Signal], title: str) -> str:

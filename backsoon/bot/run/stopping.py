@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from backsoon.bot.context import Bot
 from backsoon.bot.outbox import queue
-from backsoon.policies.runs import RunKind
+from backsoon.policies.runs import RunKind, RunState
 from backsoon.policies.schedule import Status
 from backsoon.policies.signals import Kind as SignalKind
 from backsoon.policies.types import Message, Person
@@ -30,9 +30,10 @@ def _on_request(tx: Tx, bot: Bot, message: Message, person: Person) -> tuple[boo
         return True, []
     here = [*filter(None, [runs.running(tx, task)]), *runs.paused(tx, task)]
     found = here if message.thread else runs.turns_of(tx, person.id, message.channel)
+    found = [run for run in found if tasks.asked_at(tx, run) <= message.at]  # a stop can be heard late
     mine = [run for run in found if run.owner == person.id or bot.is_admin(person)]
     turns = [run for run in mine if run.kind == RunKind.TURN]
-    if queued := [signal.id for signal in tasks.pending_from(tx, task, person.id)]:
+    if queued := [each.id for each in tasks.pending_from(tx, task, person.id) if each.created_at <= message.at]:
         tasks.take(tx, queued, None)
     if turns or queued:
         tasks.add_message(tx, key, message, SignalKind.STOP, pending=False)
@@ -44,6 +45,7 @@ def _on_request(tx: Tx, bot: Bot, message: Message, person: Person) -> tuple[boo
 
 def stop(tx: Tx, bot: Bot, run: Run, reason: str, actor: str, *, quietly: bool = False) -> str:
     """What the run had set in motion stops with it. Gives the run's id, for `interrupt`."""
+    stream = run.stream if run.state == RunState.RUNNING else ""  # a paused run's has become its answer
     runs.stop(tx, run, reason)
     for reentry in reentries.of_run(tx, run.task_id, run.id):
         if reentry.status != Status.CANCELLED:
@@ -52,8 +54,8 @@ def stop(tx: Tx, bot: Bot, run: Run, reason: str, actor: str, *, quietly: bool =
         deliveries.redraw(tx, woken.receipt_id)
     for proposal in proposals.open_in(tx, run.task_id):
         proposals.rejudge(tx, proposal)
-    if run.stream or not quietly:
-        _confirm(tx, bot, run.task_id, f"stop:{run.id}", run.stream)
+    if stream or not quietly:
+        _confirm(tx, bot, run.task_id, f"stop:{run.id}", stream)
     return run.id
 
 

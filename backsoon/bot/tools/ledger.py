@@ -26,7 +26,12 @@ async def update_ledger(frame: Frame, update: Update, _: str) -> str:
         task = tx.get_one(Task, frame.task.id)
         task.ledger_json = task.ledger.updated(frame.run.sources, **changes).to_json()
 
+    # First, as a deadline that falls in the commit answers from it.
+    before, frame.ledger = frame.ledger, frame.ledger.updated(frame.run.sources, **changes)
     if not frame.parent:  # a subagent's ledger is its own
-        await frame.commit(store)
-    frame.ledger = frame.ledger.updated(frame.run.sources, **changes)
+        try:
+            await frame.commit(store)
+        except Exception:
+            frame.ledger = before
+            raise
     return "Noted." + "".join(f"\nStill open: {question}" for question in frame.ledger.open_questions[:20])
