@@ -235,3 +235,22 @@ async def test_stopping_a_run_that_awaits_approval_leaves_its_streamed_answer_st
     team.slack.say("stop", thread=job.message)
     await team.slack.expect("Stopped", thread=job.message)
     assert "needs approval" in answer
+
+
+@pytest.mark.parametrize(("order", "then"), [("pause", ["create late"]), (f"trust set {CREATE} blocked", [])])
+async def test_an_approved_call_that_waits_for_its_thread_is_judged_again(start, effects, order, then):
+    team, step = await start(), asyncio.Future()
+    slack = team.slack
+    job = await team.ask(create("late"), wait=False)
+    await slack.expect("needs approval", thread=job.message)
+    other = await team.ask(step, thread=job.message, by=slack.member2, wait=False)
+    await slack.until(lambda: other.requests)
+    await decide(team, "late", "Approve")
+    await slack.until(lambda: team.rows(Proposal, state="allowed"))
+    await slack.command(order, by=slack.admin)
+    step.set_result(say("done"))
+    await team.idle()
+    assert not effects()
+    await slack.command("resume", by=slack.admin)
+    await slack.expect(f"confirmed-{job.tag}", thread=job.message)
+    assert effects() == then

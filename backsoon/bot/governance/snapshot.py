@@ -1,10 +1,10 @@
 """What the kernel is shown: a stored proposal as a value, and the state of its scope."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backsoon.bot.context import Bot
 from backsoon.policies import kernel
-from backsoon.policies.kernel import QuietHours, Snapshot, Verdict
+from backsoon.policies.kernel import Outcome, QuietHours, Snapshot, Verdict
 from backsoon.policies.output import mass_mention
 from backsoon.policies.schedule import Status
 from backsoon.policies.signals import is_dm
@@ -80,6 +80,13 @@ def take(tx: Tx, bot: Bot, proposal: Proposal, facts: Facts) -> Snapshot:
         allowances=_allowances(tx, bot, proposal, rules),
         approved_digest=proposal.approved_digest,
     )
+
+
+def still_allowed(tx: Tx, bot: Bot, proposal: Proposal) -> bool:
+    """Whether the kernel would stand by an earlier verdict, which has not taken effect yet."""
+    facts = Facts(frozenset(proposal.sources), dm_with=proposal.owner if is_dm(proposal.channel) else None)
+    value = replace(as_value(proposal, facts), carried_out=False)
+    return kernel.judge(value, take(tx, bot, proposal, facts)).outcome is Outcome.ALLOW
 
 
 def _allowances(tx: Tx, bot: Bot, proposal: Proposal, rules: Rules) -> list[kernel.Allowance]:

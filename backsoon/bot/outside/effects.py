@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from backsoon.adapters.slack.api import SlackError
 from backsoon.bot.context import Bot
+from backsoon.bot.governance import snapshot
 from backsoon.bot.outbox import queue
 from backsoon.bot.run import seed
 from backsoon.bot.run.frame import Frame
@@ -78,7 +79,12 @@ def _propose(tx: Tx, frame: Frame, call: ToolCall, destructive: bool) -> Proposa
         cost=run.cost,
         destructive_tool=destructive or in_doubt,
     )
-    return proposals.add(tx, proposal)
+    proposal = proposals.add(tx, proposal)
+    # It may have waited behind another run in its thread, and been paused or blocked meanwhile.
+    if proposal.state == State.ALLOWED and not snapshot.still_allowed(tx, frame.bot, proposal):
+        proposals.move(tx, proposal, State.PROPOSED)
+        proposals.rejudge(tx, proposal)
+    return proposal
 
 
 def _is_in_doubt(tx: Tx, last: Proposal | None) -> bool:
