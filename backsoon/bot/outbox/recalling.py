@@ -1,5 +1,6 @@
 """A result that Slack would not take at once may have been cancelled, paused or blocked before the next try."""
 
+from backsoon.adapters.slack.directory import FRESH
 from backsoon.bot.context import Bot
 from backsoon.bot.governance import snapshot
 from backsoon.policies.kernel import State
@@ -9,11 +10,16 @@ from backsoon.storage.deliveries import Kind
 from backsoon.storage.tables import Delivery, Proposal
 
 
-def recall(tx: Tx, bot: Bot, unsent: Delivery) -> bool:
+async def recall(bot: Bot, unsent: Delivery) -> bool:
     """Takes it out of the outbox and back to the kernel, if that would no longer allow it and no part has gone."""
+    channel = await bot.directory.channel(unsent.channel, FRESH)
+    return await bot.db.write(_recall, bot, unsent, channel.shared)
+
+
+def _recall(tx: Tx, bot: Bot, unsent: Delivery, shared: bool) -> bool:
     proposal = tx.get_one(Proposal, unsent.proposal_id)
     parts = deliveries.of_proposal(tx, proposal.id, Kind.RESULT)
-    if snapshot.still_allowed(tx, bot, proposal) or not all(part.open for part in parts):
+    if snapshot.still_allowed(tx, bot, proposal, shared=shared) or not all(part.open for part in parts):
         return False
     for part in parts:
         tx.delete(part)

@@ -74,7 +74,7 @@ async def _persist(bot: Bot, drawing: Drawing) -> Message | None:
             if unknown and not delivery.stream and (found := await _look(bot, delivery)):
                 return await _placed(bot, delivery, found)
             unknown = False
-            if again and delivery.kind == Kind.RESULT and await bot.db.write(recalling.recall, bot, delivery):
+            if again and delivery.kind == Kind.RESULT and await recalling.recall(bot, delivery):
                 return None
             return await _attempt(bot, drawing, again)
         except Unavailable as error:
