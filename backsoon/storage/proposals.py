@@ -70,8 +70,8 @@ def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Proposal]:
     return tx.exec(query.order_by(col(Proposal.id).desc()).limit(most)).all()
 
 
-def open_in(tx: Tx, task: str) -> Sequence[Proposal]:
-    query = select(Proposal).where(Proposal.task_id == task, col(Proposal.state).in_(OPEN))
+def open_in(tx: Tx, task: str, *also: State) -> Sequence[Proposal]:
+    query = select(Proposal).where(Proposal.task_id == task, col(Proposal.state).in_([*OPEN, *also]))
     return tx.exec(query.order_by(col(Proposal.id))).all()
 
 

@@ -21,3 +21,11 @@ async def test_a_post_needs_approval_if_its_channel_is_shared_while_it_waits(tea
     throttle.clear()
     await team.idle()
     assert not team.after(job) and "another organisation" in await team.card(job)
+
+
+async def test_cancel_stops_the_only_result_of_a_reentry_while_it_waits(team):
+    job, throttle = await throttled(team)
+    await team.slack.click(job.answer, "Cancel")
+    throttle.clear()
+    await team.idle()
+    assert not team.after(job) and "Cancelled" in job.answer
