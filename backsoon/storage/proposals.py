@@ -75,6 +75,11 @@ def open_in(tx: Tx, task: str, *also: State) -> Sequence[Proposal]:
     return tx.exec(query.order_by(col(Proposal.id))).all()
 
 
+def bundled_into(tx: Tx, proposal: Proposal) -> Sequence[Proposal]:
+    query = select(Proposal).where(Proposal.task_id == proposal.task_id, Proposal.state == State.BUNDLED)
+    return tx.exec(query.where(Proposal.bundled_into == proposal.id).order_by(col(Proposal.id))).all()
+
+
 def stalled(tx: Tx, channel: str | None) -> Sequence[Proposal]:
     """Those that are held or await approval, in one channel or in all; oldest first."""
     query = select(Proposal).where(col(Proposal.state).in_([State.HELD, State.ASKING]))

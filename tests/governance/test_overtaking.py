@@ -1,5 +1,7 @@
 """News that arrives after the kernel has allowed a post, and before Slack has taken it."""
 
+import pytest
+
 
 async def throttled(team, **how):
     """A trusted result that Slack will not take until the fault is cleared."""
@@ -29,3 +31,21 @@ async def test_cancel_stops_the_only_result_of_a_reentry_while_it_waits(team):
     throttle.clear()
     await team.idle()
     assert not team.after(job) and "Cancelled" in job.answer
+
+
+@pytest.mark.parametrize(("cancelled", "kept"), [(1, 2), (2, 1)])
+async def test_cancelling_one_reentry_takes_only_its_own_result_from_a_bundle_that_waits(team, cancelled, kept):
+    slack = team.slack
+    await slack.command("pause", by=slack.admin)
+    job = await team.come_back(event={"channel": "#deploys"}, repeat=True, say="news of R1")
+    await team.come_back(event={"channel": "#deploys"}, repeat=True, say="news of R2", thread=job.message)
+    slack.alert("it broke")
+    await team.idle()
+    throttle = slack.faults.throttle("chat.postMessage", times=None, when=lambda args: args.get("thread_ts"))
+    await slack.command("resume", by=slack.admin)
+    await slack.until(lambda: throttle.hits)
+    await slack.command(f"cancel R{cancelled}")
+    throttle.clear()
+    await team.idle()
+    [post] = slack.posts("Sent as asked", thread=job.message)
+    assert f"news of R{kept}" in post and f"news of R{cancelled}" not in post

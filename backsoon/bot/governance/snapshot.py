@@ -85,7 +85,7 @@ def take(tx: Tx, bot: Bot, proposal: Proposal, facts: Facts) -> Snapshot:
 def still_allowed(tx: Tx, bot: Bot, proposal: Proposal, *, shared: bool = False) -> bool:
     """Whether the kernel would stand by an earlier verdict, which has not taken effect yet."""
     facts = Facts(frozenset(proposal.sources), shared, proposal.owner if is_dm(proposal.channel) else None)
-    value = replace(as_value(proposal, facts), carried_out=False)
+    value = replace(as_value(proposal, facts), carried_out=False, counted=True)
     return kernel.judge(value, take(tx, bot, proposal, facts)).outcome is Outcome.ALLOW
 
 

@@ -14,6 +14,8 @@ from backsoon.storage.database import Tx
 from backsoon.storage.deliveries import Kind
 from backsoon.storage.tables import Delivery, Proposal, Signal
 
+BETWEEN = "\n\n---\n\n"  # the results in a bundle
+
 
 def carry_out(tx: Tx, bot: Bot, proposal: Proposal, verdict: Verdict, approvers: Sequence[str], decider: str) -> None:
     unchanged = (proposal.rule, proposal.held_until) == (verdict.rule, verdict.until) and proposal.state == State.HELD
@@ -92,13 +94,24 @@ def refuse(tx: Tx, bot: Bot, proposal: Proposal, state: State, reason: str, *, t
 
 def bundle(tx: Tx, proposal: Proposal, others: Sequence[Proposal]) -> None:
     everything = sorted([proposal, *others], key=lambda each: each.id)
-    proposal.text = "\n\n---\n\n".join(each.text for each in everything)
+    proposal.text = BETWEEN.join(each.text for each in everything)
     proposal.sources = sorted({source for each in everything for source in each.sources})
     proposal.cost = sum(each.cost for each in everything)
     for other in others:
         other.bundled_into = proposal.id
         proposals.move(tx, other, State.BUNDLED, f"it goes out as part of P{proposal.id}")
         audit.of_proposal(tx, other, "effect", State.BUNDLED, into=proposal.id)
+
+
+def unbundle(tx: Tx, proposal: Proposal, others: Sequence[Proposal]) -> None:
+    """Each goes before the kernel again, on its own."""
+    before = "".join(each.text + BETWEEN for each in others if each.id < proposal.id)
+    after = "".join(BETWEEN + each.text for each in others if each.id > proposal.id)
+    proposal.text = proposal.text.removeprefix(before).removesuffix(after)
+    for other in others:
+        proposal.cost, other.bundled_into = proposal.cost - other.cost, None
+        proposals.move(tx, other, State.PROPOSED)
+        proposals.rejudge(tx, other)
 
 
 def _resume(tx: Tx, proposal: Proposal) -> None:

@@ -2,7 +2,7 @@
 
 from backsoon.adapters.slack.directory import FRESH
 from backsoon.bot.context import Bot
-from backsoon.bot.governance import snapshot
+from backsoon.bot.governance import snapshot, verdicts
 from backsoon.policies.kernel import State
 from backsoon.storage import deliveries, proposals
 from backsoon.storage.database import Tx
@@ -19,10 +19,15 @@ async def recall(bot: Bot, unsent: Delivery) -> bool:
 def _recall(tx: Tx, bot: Bot, unsent: Delivery, shared: bool) -> bool:
     proposal = tx.get_one(Proposal, unsent.proposal_id)
     parts = deliveries.of_proposal(tx, proposal.id, Kind.RESULT)
-    if snapshot.still_allowed(tx, bot, proposal, shared=shared) or not all(part.open for part in parts):
+    others = proposals.bundled_into(tx, proposal)
+    if all(other.reentry_id == proposal.reentry_id for other in others):
+        others = []  # they stand or fall together, and an approver may have edited them as one
+    stands = all(snapshot.still_allowed(tx, bot, each, shared=shared) for each in (proposal, *others))
+    if stands or not all(part.open for part in parts):
         return False
     for part in parts:
         tx.delete(part)
     proposals.move(tx, proposal, State.PROPOSED)
     proposals.rejudge(tx, proposal)
+    verdicts.unbundle(tx, proposal, others)
     return True
