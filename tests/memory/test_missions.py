@@ -263,3 +263,16 @@ async def test_a_mission_does_not_post_once_a_person_has_answered(unstarted):
     await slack.command("resume", by=slack.admin)
     await run_for(team, HOUR)
     assert not slack.posts("draft-1x", thread=asked)
+
+
+async def test_stopping_a_mission_withdraws_a_draft_that_is_waiting_out_a_429(team):
+    slack = team.slack
+    await team.trust(action="mission")
+    asked = slack.say("question-1x", ago=HOUR)
+    throttle = slack.faults.throttle("chat.postMessage", times=None, when=lambda args: args.get("thread_ts"))
+    await slack.click(await order(team, f"start {GOAL}"), "Start")
+    await slack.until(lambda: throttle.hits)
+    await order(team, "stop")
+    throttle.clear()
+    await team.idle()
+    assert not slack.posts(thread=asked)

@@ -22,12 +22,14 @@ def _recall(tx: Tx, bot: Bot, unsent: Delivery, shared: bool) -> bool:
     others = proposals.bundled_into(tx, proposal)
     if all(other.reentry_id == proposal.reentry_id for other in others):
         others = []  # they stand or fall together, and an approver may have edited them as one
-    stands = all(snapshot.still_allowed(tx, bot, each, shared=shared) for each in (proposal, *others))
+    refused = proposal.state != State.ALLOWED  # as when its mission was stopped
+    stands = not refused and all(snapshot.still_allowed(tx, bot, each, shared=shared) for each in (proposal, *others))
     if stands or not all(part.open for part in parts):
         return False
     for part in parts:
         tx.delete(part)
-    proposals.move(tx, proposal, State.PROPOSED)
-    proposals.rejudge(tx, proposal)
-    verdicts.unbundle(tx, proposal, others)
+    if not refused:
+        proposals.move(tx, proposal, State.PROPOSED)
+        proposals.rejudge(tx, proposal)
+        verdicts.unbundle(tx, proposal, others)
     return True
