@@ -21,11 +21,14 @@ class MatchState(StrEnum):
 
 
 def add(tx: Tx, reentry: int, seen: Sighting, state: MatchState) -> bool:
-    """Says whether it is new. A message counts once, but a rejected one that is then edited gets another look."""
+    """Says whether it is new. A message counts once, but is sifted again if an edit comes before it counts."""
     message = seen.message
     text = "" if state is MatchState.OLD else message.text[:KEPT_CHARS]
     if known := tx.get(Match, (reentry, seen.key)):
-        again = known.state == MatchState.REJECTED and known.text != text and seen.previous is not None
+        edited = known.text != text and seen.previous is not None
+        if edited and known.state == MatchState.UNSURE:
+            known.text = text
+        again = edited and known.state == MatchState.REJECTED
         if again:
             known.state, known.text, known.at = state, text, seen.at
         return again

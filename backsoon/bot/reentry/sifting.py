@@ -44,7 +44,7 @@ async def sift_batch(bot: Bot, wait: int) -> bool:
     data = "\n".join([f"Condition: {indent(reentry.filter.means)}", "Messages:", *listed])
     numbers = {"type": "array", "items": {"type": "integer"}}
     answer = await meter.classify(bot, reentry.owner, INSTRUCTIONS, data, matching=numbers)
-    await bot.db.write(_record, bot, wait, {match.key: n in answer["matching"] for n, match in enumerate(unsure, 1)})
+    await bot.db.write(_record, bot, wait, [(match, n in answer["matching"]) for n, match in enumerate(unsure, 1)])
     return True
 
 
@@ -52,10 +52,11 @@ def _unsure(tx: Tx, wait: int) -> tuple[Reentry | None, Sequence[Match]]:
     return reentries.waiting(tx, wait), matches.in_state(tx, wait, MatchState.UNSURE, BATCH)
 
 
-def _record(tx: Tx, bot: Bot, wait: int, verdicts: dict[str, bool]) -> None:
+def _record(tx: Tx, bot: Bot, wait: int, verdicts: list[tuple[Match, bool]]) -> None:
     gathering, found = bool(matches.in_state(tx, wait, MatchState.FRESH, 1)), False
-    for key, meets in verdicts.items():
-        if (match := tx.get(Match, (wait, key))) and match.state == MatchState.UNSURE:
+    for read, meets in verdicts:
+        match = tx.get(Match, (wait, read.key))
+        if match and match.state == MatchState.UNSURE and match.text == read.text:  # else the next batch has its edit
             match.state, found = MatchState.FRESH if meets else MatchState.REJECTED, found or meets
     if reentry := reentries.waiting(tx, wait):
         if reentry.failures:

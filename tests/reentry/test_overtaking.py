@@ -1,0 +1,36 @@
+"""News that arrives while a re-entry is being judged, woken or drawn."""
+
+import asyncio
+import json
+
+from backsoon.adapters.sandbox.model import say
+
+BACKUP = {"channel": "#deploys", "contains": ["backup"], "means": "it succeeded"}
+
+
+def sifted(request):
+    return say(json.dumps({"matching": [1] if "1: backup succeeded" in request.tail else []}))
+
+
+async def test_a_silence_check_judges_a_message_as_it_was_last_edited(team):
+    team.fallback = sifted
+    job = await team.come_back(event=BACKUP, wake_on="silence", cron="0 6 * * *", say="No backup")
+    status = team.slack.alert("backup running")
+    await team.idle()
+    team.slack.edit(status, "backup succeeded")
+    await team.idle()
+    await team.until_due(job)
+    assert not team.after(job)
+
+
+async def test_an_edit_made_while_its_message_is_being_sifted_counts(team):
+    slack, verdict = team.slack, asyncio.Future()
+    job = await team.come_back(event=BACKUP, say="Backed up")
+    team.fallback = lambda request: verdict if "backup running" in request.tail else sifted(request)
+    status = slack.alert("backup running")
+    await slack.until(lambda: team.model.requests[-1].schema)
+    slack.edit(status, "backup succeeded")
+    await slack.acked()
+    verdict.set_result(say(json.dumps({"matching": []})))
+    await team.idle()
+    assert len(team.after(job)) == 1
