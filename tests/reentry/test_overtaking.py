@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 from backsoon.adapters.sandbox.model import say
 
@@ -34,3 +35,18 @@ async def test_an_edit_made_while_its_message_is_being_sifted_counts(team):
     verdict.set_result(say(json.dumps({"matching": []})))
     await team.idle()
     assert len(team.after(job)) == 1
+
+
+async def test_a_match_that_joins_a_wake_for_silence_while_it_is_being_seeded_is_shown(team):
+    slack = team.slack
+    job = await team.come_back(event={"channel": "#deploys"}, wake_on="either", cron="0 6 * * *")
+    await team.idle()
+    seeding = slack.faults.hang("conversations.replies", when=lambda args: args["ts"] == job.message.ts)
+    await team.advance(job.reentry.due_at - time.time(), idle=False)
+    await team.release_timers()
+    await slack.until(lambda: seeding.hits)
+    slack.alert("late, but here")
+    await slack.acked()
+    seeding.clear()
+    await team.idle()
+    assert any("late, but here" in wake.text for wake in job.wakes)

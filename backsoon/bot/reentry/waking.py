@@ -35,7 +35,8 @@ async def open_wake(bot: Bot, task: Task, pending: Sequence[Signal]) -> Frame | 
 
     frame = seed.new_frame(bot, task, [signal], owner, RunKind.WAKE)
     frame.draws_on(*reentry.sources)
-    frame.defer(lambda tx: _check_nothing_joined(tx, signal, count))
+    if reentry.watched:
+        frame.defer(lambda tx: _check_nothing_joined(tx, signal, count))
     thread = await seed.told(frame, "This thread so far", await seed.thread_of(bot, task))
     instruction = TASK.format(
         id=reentry.id,
@@ -54,7 +55,7 @@ def _load(tx: Tx, signal: Signal) -> tuple[Reentry, Sequence[Match], int]:
 
 def _check_nothing_joined(tx: Tx, signal: Signal, count: int) -> None:
     """A match that joined the wake while it was being seeded would be missed, so it is seeded again."""
-    if count and matches.carried_by(tx, signal.id, 0)[1] != count:
+    if matches.carried_by(tx, signal.id, 0)[1] != count:
         raise Superseded
 
 
