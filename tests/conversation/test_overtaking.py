@@ -104,3 +104,21 @@ async def test_a_list_of_people_on_its_way_does_not_undo_the_news_that_one_is_no
     await admins
     job = await team.ask(call("read_channel", channel="#deploys"))
     assert job.results[0]["is_error"] and "swordfish" not in job.requests[-1].text
+
+
+@pytest.mark.parametrize("how", ["delete", "edit"])
+async def test_an_edit_that_is_caught_up_late_does_not_undo_a_newer_second_thought(team, how):
+    slack = team.slack
+    asked = (await team.ask(text="on Monday")).message
+    await team.idle()
+    await team.stop()
+    with slack.losing_events():
+        slack.edit(asked, "on Tuesday")
+    reading = slack.faults.hang("conversations.replies", applied=True)
+    await team.start()
+    await slack.until(lambda: reading.hits and reading.hits[0].result)
+    slack.delete(asked) if how == "delete" else slack.edit(asked, "on Friday")
+    await slack.acked()
+    reading.clear()
+    await team.idle()
+    assert [signal.text for signal in await team.rows(Signal)] == ["" if how == "delete" else "on Friday"]

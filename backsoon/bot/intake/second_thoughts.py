@@ -9,12 +9,17 @@ from backsoon.storage import runs, tasks, transcripts
 from backsoon.storage.database import Tx
 from backsoon.storage.tables import Run
 
+CHANGED = "changed_at"  # in a signal's data
+
 
 def amend(tx: Tx, edit: Edited, calls_now: bool) -> None:
     """An edit changes a request that is waiting, and reaches a run that is working on it. After that it is too late."""
     message = edit.message
     signal = tasks.by_key(tx, tasks.key_of(message.channel, message.ts))
-    if signal is None or signal.text == message.text:
+    if signal is None or edit.at < signal.data.get(CHANGED, 0):  # catch-up, or a retry, can bring an older one
+        return
+    signal.data = signal.data | {CHANGED: edit.at}
+    if signal.text == message.text:
         return
     signal.text = message.text
     key = f"{signal.key}:{edit.at}"
@@ -36,7 +41,7 @@ async def withdraw(bot: Bot, deleted: Deleted) -> None:
 def _forget_request(tx: Tx, bot: Bot, key: str) -> list[str]:
     stopped = []
     for signal in tasks.about_message(tx, key):
-        signal.text, signal.data, signal.pending = "", {}, False
+        signal.text, signal.data, signal.pending = "", {CHANGED: tx.now}, False
         run = tx.get(Run, signal.run_id) if signal.run_id else None
         if run and run.signal_id == signal.id and run.state != RunState.ENDED:
             stopped.append(stopping.stop(tx, bot, run, "its request was deleted", signal.user, quietly=True))
