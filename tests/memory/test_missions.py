@@ -1,3 +1,4 @@
+import asyncio
 import random
 import re
 import time
@@ -276,3 +277,20 @@ async def test_stopping_a_mission_withdraws_a_draft_that_is_waiting_out_a_429(te
     throttle.clear()
     await team.idle()
     assert not slack.posts(thread=asked)
+
+
+async def test_an_answer_that_is_caught_up_late_withdraws_the_draft(team):
+    slack = team.slack
+    asked = slack.say("question-1x", ago=HOUR)
+    team.fallback = lambda _: asyncio.Future()
+    await slack.click(await order(team, f"start {GOAL}"), "Start")
+    await slack.until(lambda: team.model.requests)
+    await team.stop()
+    with slack.losing_events():
+        slack.say("File > Export", thread=asked, by=slack.member2)
+    team.fallback, catching_up = draft, slack.faults.hang("users.conversations")
+    await team.start()
+    await slack.until(lambda: cards(team))
+    catching_up.clear()
+    await team.idle()
+    assert not cards(team)

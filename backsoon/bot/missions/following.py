@@ -16,7 +16,7 @@ from backsoon.policies.types import DAY, Message
 from backsoon.storage import missions, proposals
 from backsoon.storage.database import Tx
 from backsoon.storage.memory_tables import Mission
-from backsoon.storage.tables import task_id
+from backsoon.storage.tables import Run, task_id
 
 LOOK_BACK = DAY
 MOST_MESSAGES, MOST_THREADS = 1000, 200
@@ -66,5 +66,5 @@ def _note(tx: Tx, bot: Bot, number: int, messages: Iterable[Message]) -> None:
 
 def _withdraw_draft(tx: Tx, bot: Bot, answer: Message) -> None:
     for draft in proposals.open_in(tx, task_id(answer.channel, answer.root)):
-        if draft.action == MISSION and draft.created_at < answer.at and not draft.decided_by:
+        if draft.action == MISSION and not draft.decided_by and tx.get_one(Run, draft.run_id).started_at < answer.at:
             verdicts.refuse(tx, bot, draft, State.DISMISSED, "a person answered first", tell=False)
