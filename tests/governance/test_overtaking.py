@@ -49,3 +49,18 @@ async def test_cancelling_one_reentry_takes_only_its_own_result_from_a_bundle_th
     await team.idle()
     [post] = slack.posts("Sent as asked", thread=job.message)
     assert f"news of R{kept}" in post and f"news of R{cancelled}" not in post
+
+
+async def test_a_result_follows_a_channel_whose_id_changes_while_it_is_being_judged(team):
+    slack = team.slack
+    job = await team.come_back(in_seconds=600, say="ping")
+    await team.idle()
+    judging = slack.faults.hang("conversations.replies", applied=True)
+    await team.advance(600, idle=False)
+    await team.release_timers()
+    await slack.until(lambda: judging.hits and judging.hits[0].result)
+    slack.change_id(slack.general)
+    await slack.acked()
+    judging.clear()
+    await team.idle()
+    assert len(team.after(job)) == 1

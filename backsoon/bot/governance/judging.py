@@ -42,6 +42,9 @@ async def judge(bot: Bot, number: int) -> None:
     facts = await _look_up(bot, proposal, sources)
 
     def decide(tx: Tx, approvers: list[str] | None) -> Drawing | None:
+        if (stored := tx.get_one(Proposal, number)).channel != proposal.channel:  # the facts and the line are stale
+            proposals.rejudge(tx, stored)
+            return None
         _decide(tx, bot, number, [each.id for each in kin], facts, approvers)
         return sending.claim(tx, bot, line) if line else None
 
