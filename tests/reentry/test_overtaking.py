@@ -50,3 +50,15 @@ async def test_a_match_that_joins_a_wake_for_silence_while_it_is_being_seeded_is
     seeding.clear()
     await team.idle()
     assert any("late, but here" in wake.text for wake in job.wakes)
+
+
+async def test_a_receipt_is_put_right_after_an_edit_of_it_whose_outcome_is_unknown(team):
+    slack = team.slack
+    job = await team.come_back(event={"channel": "#deploys"}, repeat=True)
+    await team.idle()
+    slack.faults.hang("chat.update", applied=True, when=lambda args: "Awaiting approval" in str(args))
+    slack.alert("it broke")
+    await slack.until(lambda: "Awaiting approval" in job.answer)
+    await slack.click(await team.card(job), "Dismiss")
+    await team.restart()
+    assert "Awaiting approval" not in job.answer

@@ -56,6 +56,8 @@ async def redraw(bot: Bot, delivery: int) -> None:
     drawing = await bot.db.read(_if_stale, bot, delivery)
     if drawing is None:
         return
+    if drawing.delivery.drawn:  # if the outcome is never learned, it may show either
+        await bot.db.write(_note_drawn, delivery, "")
     try:
         await update(bot, drawing, drawing.delivery.ts)
     except Rejected:
