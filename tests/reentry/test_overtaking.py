@@ -4,7 +4,8 @@ import asyncio
 import json
 import time
 
-from backsoon.adapters.sandbox.model import say
+from backsoon.adapters.sandbox.model import BAD_KEY, say
+from backsoon.policies.types import MINUTE
 
 BACKUP = {"channel": "#deploys", "contains": ["backup"], "means": "it succeeded"}
 
@@ -62,3 +63,15 @@ async def test_a_receipt_is_put_right_after_an_edit_of_it_whose_outcome_is_unkno
     await slack.click(await team.card(job), "Dismiss")
     await team.restart()
     assert "Awaiting approval" not in job.answer
+
+
+async def test_a_receipt_promises_no_further_try_once_the_retry_is_stopped(team):
+    job = await team.come_back(in_seconds=0, on_wake=BAD_KEY)
+    await team.idle()
+    job.on_wake = asyncio.Future()
+    await team.advance(2 * MINUTE, idle=False)
+    await team.release_timers()
+    await team.slack.until(lambda: job.wakes[1:])
+    team.slack.say("stop", thread=job.message)
+    await team.idle()
+    assert "will try again" not in job.answer and "Stopped" in job.answer

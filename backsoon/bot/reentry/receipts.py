@@ -80,7 +80,7 @@ def _state(reentry: Reentry, latest: Proposal | None, wake: Run | None, at_work:
         return reentry.status.capitalize() + (f": {inert(clip(reentry.reason, 200))}" if reentry.reason else "")
     if latest and latest.state in (State.ASKING, State.HELD):
         return "Awaiting approval" if latest.state == State.ASKING else f"Held: {latest.reason}"
-    if reentry.failures:
+    if reentry.failures and (reentry.status == Status.WAITING or at_work):
         return "Failed, and will try again"
     if reentry.status == Status.WAITING or at_work:
         return "Waiting" if reentry.status == Status.WAITING else "Working on it"
