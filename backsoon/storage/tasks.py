@@ -92,10 +92,10 @@ def add_message(tx: Tx, key: str, message: Message, kind: Kind, *, pending: bool
     add(tx, Signal(key=key, task_id=task.id, kind=kind, created_at=message.at, pending=pending, **said))
 
 
-def put_back(tx: Tx, run: Run, but_not: str) -> None:
+def put_back(tx: Tx, run: Run, but_not: str = "", after: float = 0) -> None:
     """The other messages that a run had taken are pending again."""
     for signal in tx.exec(select(Signal).where(Signal.task_id == run.task_id, Signal.run_id == run.id)):
-        if signal.kind in SPOKEN and signal.ts != but_not and signal.text:
+        if signal.kind in SPOKEN and signal.ts != but_not and signal.created_at > after and signal.text:
             signal.pending, signal.run_id = True, None
             schedule(tx, signal)
 

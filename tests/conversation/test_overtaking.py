@@ -122,3 +122,22 @@ async def test_an_edit_that_is_caught_up_late_does_not_undo_a_newer_second_thoug
     reading.clear()
     await team.idle()
     assert [signal.text for signal in await team.rows(Signal)] == ["" if how == "delete" else "on Friday"]
+
+
+async def test_a_stop_that_is_caught_up_late_spares_a_newer_request_that_its_run_has_taken(team):
+    slack, step = team.slack, asyncio.Future()
+    job = await team.ask(asyncio.Future(), wait=False)
+    await slack.until(lambda: job.requests)
+    await team.stop()
+    with slack.losing_events():
+        slack.say("never mind", thread=job.message)
+    job.steps, catching_up = [step, asyncio.Future()], slack.faults.hang("users.conversations")
+    await team.start()
+    await slack.until(lambda: job.requests[1:])
+    slack.mention("what about lunch?", thread=job.message)
+    await slack.acked()
+    step.set_result(call("status"))
+    await slack.until(lambda: "lunch" in job.requests[-1].tail)
+    catching_up.clear()
+    await team.idle()
+    assert {post.visible for post in slack.posts(thread=job.message)} == {"Stopped.", "ok"}

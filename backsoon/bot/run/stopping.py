@@ -40,6 +40,8 @@ def _on_request(tx: Tx, bot: Bot, message: Message, person: Person) -> tuple[boo
     if queued and not turns:
         _confirm(tx, bot, task, f"stop:{key}")
     stopped = [stop(tx, bot, run, "a person stopped it", person.id, quietly=run not in turns) for run in mine]
+    for run in turns:
+        tasks.put_back(tx, run, after=message.at)
     return bool(turns or queued), stopped
 
 
