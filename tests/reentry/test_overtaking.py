@@ -75,3 +75,17 @@ async def test_a_receipt_promises_no_further_try_once_the_retry_is_stopped(team)
     team.slack.say("stop", thread=job.message)
     await team.idle()
     assert "will try again" not in job.answer and "Stopped" in job.answer
+
+
+async def test_a_reentry_cancelled_while_its_wake_finds_an_obstacle_stays_cancelled(team):
+    slack = team.slack
+    job = await team.come_back(event={"channel": "#deploys", "contains": ["failed"]})
+    await team.advance(MINUTE)
+    slack.make_private(slack.deploys)
+    checking = slack.faults.hang("conversations.members")
+    slack.alert("it failed")
+    await slack.until(lambda: checking.hits)
+    await slack.click(job.answer, "Cancel")
+    checking.clear()
+    await team.idle()
+    assert "Cancelled" in job.answer and not slack.posts("can no longer work")

@@ -106,6 +106,8 @@ def _wake(tx: Tx, reentry: Reentry, key: str, cause: Cause, late: float | None) 
 
 def give_up(tx: Tx, bot: Bot, reentry: Reentry, why: str) -> None:
     """Ends a re-entry that can no longer work, and tells its owner."""
+    if reentry.status == Status.CANCELLED:  # while the cause was being looked into
+        return
     reentries.call_off(tx, reentry, Status.BROKEN, why)
     tell(tx, bot, reentry, "broken", f"can no longer work: {inert(why)}.")
 
