@@ -3,9 +3,10 @@
 import sqlalchemy as sa
 from sqlmodel import SQLModel, col, select
 
+from backsoon.policies.runs import RunState
 from backsoon.storage import reentries, tasks
 from backsoon.storage.database import Tx
-from backsoon.storage.tables import Signal
+from backsoon.storage.tables import Run, Signal
 
 _IS_A_CHANNEL = {"channel", "watched"}
 _OPENS_WITH_A_CHANNEL = {"task_id", "task.id", "signal.key"}
@@ -29,3 +30,7 @@ def move_channel(tx: Tx, old: str, new: str) -> None:
         reentries.revise(tx, reentry)
     for signal in tx.exec(select(Signal).where(col(Signal.pending), col(Signal.task_id).startswith(f"{new}:"))):
         tasks.schedule(tx, signal)
+    for task in tx.exec(
+        select(Run.task_id).where(Run.state == RunState.RUNNING, col(Run.task_id).startswith(f"{new}:"))
+    ):
+        tx.enqueue("turn", task, lane=task)  # the frame that holds the old id can store nothing more

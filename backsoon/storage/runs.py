@@ -14,7 +14,10 @@ from backsoon.storage.tables import Prefix, Run, Step
 _NOT_THE_LOOPS = {"id", "task_id", "stream", "feedback"}
 _ADD_RUN, _ADD_STEP = insert(Run), insert(Step)
 _UPDATE = update(Run).where(
-    col(Run.id) == bindparam("run"), col(Run.length) == bindparam("stored"), col(Run.state) == RunState.RUNNING
+    col(Run.id) == bindparam("run"),
+    col(Run.task_id) == bindparam("task"),
+    col(Run.length) == bindparam("stored"),
+    col(Run.state) == RunState.RUNNING,
 )
 _STATE = select(Run.state).where(Run.id == bindparam("run"))
 _RUNNING = select(Run).where(
@@ -23,7 +26,7 @@ _RUNNING = select(Run).where(
 
 
 def save(tx: Tx, run: Run, messages: Sequence[Json], stored: int | None) -> bool:
-    """Stores a run and the end of its transcript. Fails if it was stopped, or another worker has taken it further."""
+    """Stores a run and the end of its transcript. Fails if it was stopped or moved, or another has taken it further."""
     connection, values = tx.connection(), run.model_dump() | {"length": len(messages)}
     if stored is None:
         if run.parent_id and not is_running(tx, run.parent_id):
@@ -31,7 +34,7 @@ def save(tx: Tx, run: Run, messages: Sequence[Json], stored: int | None) -> bool
         connection.execute(_ADD_RUN, values)
     else:
         changes = {name: values[name] for name in values.keys() - _NOT_THE_LOOPS}
-        if not connection.execute(_UPDATE, changes | {"run": run.id, "stored": stored}).rowcount:
+        if not connection.execute(_UPDATE, changes | {"run": run.id, "task": run.task_id, "stored": stored}).rowcount:
             return False
     steps = [{"run_id": run.id, "position": n, "message": messages[n]} for n in range(stored or 0, len(messages))]
     if steps:

@@ -141,3 +141,14 @@ async def test_a_stop_that_is_caught_up_late_spares_a_newer_request_that_its_run
     catching_up.clear()
     await team.idle()
     assert {post.visible for post in slack.posts(thread=job.message)} == {"Stopped.", "ok"}
+
+
+async def test_a_run_follows_a_channel_whose_id_changes_under_it(team):
+    answer = asyncio.Future()
+    job = await team.ask(answer, wait=False)
+    await team.slack.until(lambda: job.requests)
+    team.slack.change_id(team.slack.general)
+    await team.slack.acked()
+    answer.set_result(say("the answer"))
+    await team.idle()
+    assert [(post.parent, post.visible) for post in team.slack.posts()] == [(job.message, "the answer")]

@@ -103,7 +103,8 @@ async def _until_stopped(frame: Frame) -> Result:
         return Result(Ending.FAILED, reason=BUG)
     finally:
         work.cancel()
-        del bot.running[run]
+        if bot.running.get(run) is work:  # else it has been resumed under its channel's new id
+            del bot.running[run]
 
 
 def _end(tx: Tx, frame: Frame, result: Result) -> Drawing | None:
