@@ -6,6 +6,8 @@ import ssl
 
 from dbos._event_loop import BackgroundEventLoop
 
+from backsoon.storage import database
+
 # Everything that a test talks to is on loopback, which a proxy named in the environment could not reach.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1"]))
 
@@ -18,6 +20,18 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # Hundreds of bots start in one process. These spare each the reading of certificates, and the search for garbage.
 ssl.create_default_context = functools.cache(ssl.create_default_context)
 gc.set_threshold(20_000)
+_new_sqlite, _dialects, _compiled = database._sqlite, {}, {}
+
+
+def _sqlite_sharing_statements(path):
+    """Each bot would compile every statement again, as the cache is keyed by the dialect object."""
+    engine = _new_sqlite(path)
+    engine.dialect = _dialects.setdefault("sqlite", engine.dialect)
+    engine.update_execution_options(compiled_cache=_compiled)
+    return engine
+
+
+database._sqlite = _sqlite_sharing_statements
 
 
 def pytest_collection_modifyitems(items):
