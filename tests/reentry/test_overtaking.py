@@ -5,7 +5,7 @@ import json
 import time
 
 from backsoon.adapters.sandbox.model import BAD_KEY, say
-from backsoon.policies.types import MINUTE
+from backsoon.policies.types import DAY, MINUTE
 
 BACKUP = {"channel": "#deploys", "contains": ["backup"], "means": "it succeeded"}
 
@@ -89,3 +89,18 @@ async def test_a_reentry_cancelled_while_its_wake_finds_an_obstacle_stays_cancel
     checking.clear()
     await team.idle()
     assert "Cancelled" in job.answer and not slack.posts("can no longer work")
+
+
+async def test_a_match_during_downtime_is_not_lost_to_an_expiry_that_overtakes_the_catch_up(team):
+    slack = team.slack
+    job = await team.come_back(event={"channel": "#deploys", "contains": ["failed"]}, say="It failed")
+    await team.advance(87 * DAY)
+    await team.stop()
+    await team.advance(DAY)
+    with slack.losing_events():
+        slack.alert("Deploy failed")
+    await team.advance(3 * DAY)
+    slack.faults.hang("users.conversations")
+    await team.start()
+    await team.release_timers()
+    await slack.expect("It failed", thread=job.message, after=job.answer)

@@ -24,7 +24,7 @@ async def due(bot: Bot, number: int, due_at: float, attempt: int = 0) -> None:
         return None
     start, end = window_of(wait, time.time())
     try:
-        checked = await _check(bot, wait, start, end)
+        checked = await ask_history(bot, wait, start, end)
     except Rejected:
         checked = False
     except (Unavailable, ModelError, meter.OverBudget):
@@ -45,7 +45,7 @@ def _fire_unless_waiting(tx: Tx, bot: Bot, number: int, due_at: float) -> Reentr
     return None
 
 
-async def _check(bot: Bot, wait: Reentry, start: float, end: float) -> bool:
+async def ask_history(bot: Bot, wait: Reentry, start: float, end: float) -> bool:
     async def broken() -> bool:
         return wait.wake_on == WakeOn.SILENCE and await bot.db.read(matches.any_between, wait.id, start, end)
 

@@ -1,12 +1,17 @@
 """Re-entries that age, or lose what they rely on. None ends without its owner hearing of it."""
 
+import contextlib
+
 from backsoon.adapters.slack import blocks
+from backsoon.adapters.slack.api import Rejected
 from backsoon.adapters.slack.interactions import Click, Reply
+from backsoon.bot import meter
 from backsoon.bot.context import Bot
 from backsoon.bot.outbox.queue import notify
-from backsoon.bot.reentry import arming, cancelling, firing
+from backsoon.bot.reentry import arming, cancelling, deadlines, firing
 from backsoon.policies.events import ChannelLost, Deleted, Event, PersonChanged
 from backsoon.policies.ids import reentry_number
+from backsoon.policies.model import ModelError
 from backsoon.policies.schedule import Cause, Status, WakeOn
 from backsoon.policies.types import Person, Refused
 from backsoon.storage import audit, deliveries, matches, reentries
@@ -66,7 +71,11 @@ async def expire(bot: Bot, number: int, expires_at: float) -> None:
                 firing.fire(tx, bot, reentry, Cause.MATCH)
             reentries.end(tx, reentry, Status.EXPIRED, "it was not renewed")
 
-    await bot.db.write(end)
+    # The offer of renewal ran in time, so any downtime that catch-up has yet to cover began after it.
+    if wait := await bot.db.read(_unrenewed, number, expires_at):
+        with contextlib.suppress(Rejected, ModelError, meter.OverBudget):
+            await deadlines.ask_history(bot, wait, expires_at - arming.RENEWAL_NOTICE, expires_at)
+        await bot.db.write(end)
 
 
 def _unrenewed(tx: Tx, number: int, expires_at: float) -> Reentry | None:
