@@ -44,6 +44,7 @@ class State(StrEnum):
 
 
 OPEN = (State.PROPOSED, State.HELD, State.ASKING)
+UNSENT = (*OPEN, State.ALLOWED)
 
 
 @dataclass(frozen=True, slots=True)

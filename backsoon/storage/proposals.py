@@ -42,6 +42,12 @@ def rejudge(tx: Tx, proposal: Proposal, at: float = 0) -> None:
     tx.enqueue("judge", proposal.id, at=at, lane=deliveries.line_of(proposal.channel, proposal.thread))
 
 
+def resubmit(tx: Tx, proposal: Proposal) -> None:
+    """Sends it before the kernel again, whatever its last verdict."""
+    move(tx, proposal, State.PROPOSED)
+    rejudge(tx, proposal)
+
+
 def move(tx: Tx, proposal: Proposal, state: State, reason: str | None = None) -> None:
     """Changes its state, and so what its cards and its receipt show."""
     proposal.state = state
@@ -70,8 +76,8 @@ def of_reentry(tx: Tx, reentry: int, most: int) -> Sequence[Proposal]:
     return tx.exec(query.order_by(col(Proposal.id).desc()).limit(most)).all()
 
 
-def open_in(tx: Tx, task: str, *also: State) -> Sequence[Proposal]:
-    query = select(Proposal).where(Proposal.task_id == task, col(Proposal.state).in_([*OPEN, *also]))
+def open_in(tx: Tx, task: str, states: Sequence[State] = OPEN) -> Sequence[Proposal]:
+    query = select(Proposal).where(Proposal.task_id == task, col(Proposal.state).in_(states))
     return tx.exec(query.order_by(col(Proposal.id))).all()
 
 

@@ -124,7 +124,9 @@ def pending_from(tx: Tx, task: str, user: str) -> list[Signal]:
 
 def added_to(tx: Tx, run: Run) -> list[Signal]:
     """An older message that is heard late is no addition, and has a turn of its own."""
-    return [each for each in pending_from(tx, run.task_id, run.owner) if each.created_at >= asked_at(tx, run)]
+    said = pending_from(tx, run.task_id, run.owner)
+    since = asked_at(tx, run) if said else 0
+    return [each for each in said if each.created_at >= since]
 
 
 def asked_at(tx: Tx, run: Run) -> float:

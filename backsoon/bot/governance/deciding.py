@@ -24,8 +24,7 @@ def decide(tx: Tx, bot: Bot, number: int, choice: Choice, approver: str, text: s
         return
     proposal.text = text or proposal.text
     proposal.approved_digest = snapshot.digest_of(proposal)
-    proposals.move(tx, proposal, State.PROPOSED)
-    proposals.rejudge(tx, proposal)
+    proposals.resubmit(tx, proposal)
 
 
 def check_undecided(proposal: Proposal, now: float) -> None:

@@ -110,8 +110,7 @@ def unbundle(tx: Tx, proposal: Proposal, others: Sequence[Proposal]) -> None:
     proposal.text = proposal.text.removeprefix(before).removesuffix(after)
     for other in others:
         proposal.cost, other.bundled_into = proposal.cost - other.cost, None
-        proposals.move(tx, other, State.PROPOSED)
-        proposals.rejudge(tx, other)
+        proposals.resubmit(tx, other)
 
 
 def _resume(tx: Tx, proposal: Proposal) -> None:

@@ -80,7 +80,7 @@ def finish(tx: Tx, bot: Bot, number: int, reason: str, admin: str = "") -> None:
         stopping.stop(tx, bot, run, "its mission is over", admin, quietly=True)
     drafts = missions.drafts(tx, number)
     for draft in drafts if admin else ():
-        if draft.state in (*kernel.OPEN, kernel.State.ALLOWED):
+        if draft.state in kernel.UNSENT:
             verdicts.refuse(tx, bot, draft, kernel.State.DENIED, "its mission was stopped", tell=False)
     audit.record(tx, "admin", "mission over", actor=admin, channel=mission.channel, mission=number, reason=reason)
     if admin != mission.owner:

@@ -29,7 +29,6 @@ def _recall(tx: Tx, bot: Bot, unsent: Delivery, shared: bool) -> bool:
     for part in parts:
         tx.delete(part)
     if not refused:
-        proposals.move(tx, proposal, State.PROPOSED)
-        proposals.rejudge(tx, proposal)
+        proposals.resubmit(tx, proposal)
         verdicts.unbundle(tx, proposal, others)
     return True

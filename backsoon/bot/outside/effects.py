@@ -82,8 +82,7 @@ def _propose(tx: Tx, frame: Frame, call: ToolCall, destructive: bool) -> Proposa
     proposal = proposals.add(tx, proposal)
     # It may have waited behind another run in its thread, and been paused or blocked meanwhile.
     if proposal.state == State.ALLOWED and not snapshot.still_allowed(tx, frame.bot, proposal):
-        proposals.move(tx, proposal, State.PROPOSED)
-        proposals.rejudge(tx, proposal)
+        proposals.resubmit(tx, proposal)
     return proposal
 
 
@@ -156,7 +155,7 @@ async def settle_call(bot: Bot, number: int) -> None:
 
 def withdraw_calls(tx: Tx, frame: Frame, result: Result) -> None:
     """A run that ends in mid-step, as at its deadline, can no longer make a call that awaits its verdict."""
-    if frame.open_calls and result.ending is not Ending.AWAITING:
+    if frame.abandons_step(result):
         for proposal in proposals.open_in(tx, frame.task.id):
             if proposal.call and proposal.run_id == frame.run.id:
                 proposals.move(tx, proposal, State.DENIED, TOO_LATE)

@@ -2,7 +2,7 @@
 
 from backsoon.bot.context import Bot
 from backsoon.bot.run import stopping
-from backsoon.policies.kernel import State
+from backsoon.policies.kernel import UNSENT
 from backsoon.policies.runs import RunState
 from backsoon.policies.schedule import Status
 from backsoon.policies.types import Person, Refused
@@ -33,7 +33,7 @@ def _cancel(tx: Tx, bot: Bot, number: int, by: Person, within: str | None, spari
         return []
     wake = reentries.pending_wake(tx, number)
     working = [run for run in runs.of_reentry(tx, number, 1) if run.state != RunState.ENDED]
-    unsent = [each for each in proposals.open_in(tx, reentry.task_id, State.ALLOWED) if each.reentry_id == number]
+    unsent = [each for each in proposals.open_in(tx, reentry.task_id, UNSENT) if each.reentry_id == number]
     if reentry.status != Status.WAITING and not (wake or working or unsent):
         raise Refused(f"R{number} has ended already.")
     # A run that ends its own repeat still has its last word to say.

@@ -123,6 +123,10 @@ class Frame:
     def open_calls(self) -> list[ToolCall]:
         return calls_in(self.messages[-1]["content"]) if self.mid_turn else []
 
+    def abandons_step(self, result: Result) -> bool:
+        """It ends with calls unanswered, and will not be resumed to answer them."""
+        return bool(self.open_calls) and result.ending is not Ending.AWAITING
+
     def spent(self, ahead: float = 0) -> tuple[float, float]:
         """The shares of its cost ceiling and its time that are gone, once it has spent `ahead` more."""
         if self.parent:

@@ -58,5 +58,5 @@ async def _open(parent: Frame, goal: str, key: str) -> Frame:
 
 def end_stragglers(tx: Tx, frame: Frame, result: Result) -> None:
     """A run that ends in mid-step, as at its deadline, leaves its subagents unfinished."""
-    if frame.open_calls and result.ending is not Ending.AWAITING:
+    if frame.abandons_step(result):
         runs.stop_subagents(tx, frame.run, "its parent ended")
